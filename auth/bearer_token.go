@@ -1,0 +1,43 @@
+package auth
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+)
+
+// ErrInvalidToken marks a [TokenVerifier]'s error as the token's fault: forged,
+// expired, revoked or meant for another server. The caller gets a 401.
+var ErrInvalidToken = errors.New("invalid token")
+
+// ErrOAuth marks a [TokenVerifier]'s error as a request that breaks the rules
+// of OAuth. The caller gets a 400.
+var ErrOAuth = errors.New("oauth error")
+
+// TokenInfo is what a verified access token says about its holder.
+type TokenInfo struct {
+	// Scopes are the scopes that the token grants.
+	Scopes []string
+	// Expiration is when the token stops being valid.
+	Expiration time.Time
+	// UserID names the principal. When it is set, a session opened with this
+	// token serves only requests whose tokens have the same UserID.
+	UserID string
+	// Extra holds whatever else the verifier wants handlers to see.
+	Extra map[string]any
+}
+
+// A TokenVerifier decides whether the access token that came with req is good.
+// To refuse it, return an error that wraps [ErrInvalidToken] or [ErrOAuth]; its
+// text is shown to the caller. Any other error counts as the server's failure.
+type TokenVerifier func(ctx context.Context, token string, req *http.Request) (*TokenInfo, error)
+
+type tokenInfoKey struct{}
+
+// TokenInfoFromContext returns the token with which [RequireBearerToken]
+// admitted the request that ctx belongs to. Without one it returns nil.
+func TokenInfoFromContext(ctx context.Context) *TokenInfo {
+	info, _ := ctx.Value(tokenInfoKey{}).(*TokenInfo)
+	return info
+}
