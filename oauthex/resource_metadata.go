@@ -1,0 +1,40 @@
+package oauthex
+
+// ProtectedResourceMetadata is the document in which a resource server says how
+// to obtain tokens for it (RFC 9728, section 2). Signed metadata, translated
+// names and extension members are not represented.
+type ProtectedResourceMetadata struct {
+	// Resource is the identifier that tokens are issued for. It is required.
+	Resource string `json:"resource"`
+	// AuthorizationServers lists the issuers whose tokens are accepted.
+	AuthorizationServers []string `json:"authorization_servers,omitempty"`
+	// JWKSURI locates the resource's own public keys.
+	JWKSURI string `json:"jwks_uri,omitempty"`
+	// ScopesSupported lists the scopes to ask for when a challenge names none.
+	ScopesSupported []string `json:"scopes_supported,omitempty"`
+	// BearerMethodsSupported lists where a token may be put: "header", "body"
+	// or "query".
+	BearerMethodsSupported []string `json:"bearer_methods_supported,omitempty"`
+	// ResourceSigningAlgValuesSupported lists the JWS algorithms with which the
+	// resource signs responses.
+	ResourceSigningAlgValuesSupported []string `json:"resource_signing_alg_values_supported,omitempty"`
+	// ResourceName is a name to show to people.
+	ResourceName string `json:"resource_name,omitempty"`
+	// ResourceDocumentation locates documentation for developers.
+	ResourceDocumentation string `json:"resource_documentation,omitempty"`
+	// ResourcePolicyURI locates the rules for using the resource's data.
+	ResourcePolicyURI string `json:"resource_policy_uri,omitempty"`
+	// ResourceTOSURI locates the terms of service.
+	ResourceTOSURI string `json:"resource_tos_uri,omitempty"`
+	// TLSClientCertificateBoundAccessTokens says that tokens may be bound to a
+	// TLS client certificate (RFC 8705).
+	TLSClientCertificateBoundAccessTokens bool `json:"tls_client_certificate_bound_access_tokens,omitempty"`
+	// AuthorizationDetailsTypesSupported lists the types understood in rich
+	// authorization requests (RFC 9396).
+	AuthorizationDetailsTypesSupported []string `json:"authorization_details_types_supported,omitempty"`
+	// DPOPSigningAlgValuesSupported lists the JWS algorithms accepted in DPoP
+	// proofs (RFC 9449).
+	DPOPSigningAlgValuesSupported []string `json:"dpop_signing_alg_values_supported,omitempty"`
+	// DPOPBoundAccessTokensRequired says that plain bearer tokens are refused.
+	DPOPBoundAccessTokensRequired bool `json:"dpop_bound_access_tokens_required,omitempty"`
+}
