@@ -1,0 +1,168 @@
+package jsonscan
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+)
+
+// maxValueDepth bounds the recursion of Value, at encoding/json's own limit.
+const maxValueDepth = 10000
+
+// Value returns what json.Unmarshal stores in an any: nil, bool, float64,
+// string, []any or map[string]any. The result shares no memory with v. Where
+// json.Unmarshal would fail, a number out of range becomes an infinity, and a
+// container more than 10,000 levels down becomes nil.
+func Value(v []byte) any {
+	var b builder
+	return b.build(v)
+}
+
+// ExactValue is [Value] with numbers as [json.Number].
+func ExactValue(v []byte) any {
+	b := builder{exact: true}
+	return b.build(v)
+}
+
+// A Decoder decodes many similar values, such as the schemas in a list of tools,
+// and lets them share the keys and short strings that they repeat. The zero
+// value is ready to use. A Decoder is not safe for concurrent use.
+type Decoder struct {
+	seen *stringCache
+}
+
+// Value is like the function [Value].
+func (d *Decoder) Value(v []byte) any {
+	if d.seen == nil {
+		d.seen = new(stringCache)
+	}
+	b := builder{seen: d.seen}
+	return b.build(v)
+}
+
+// A builder makes Go values in one pass. Its methods take the index at which a
+// value starts, and return the index past it.
+type builder struct {
+	exact bool
+	seen  *stringCache // nil outside a Decoder
+}
+
+func (b *builder) build(src []byte) any {
+	v, _ := b.value(src, SkipSpace(src, 0), 0)
+	return v
+}
+
+func (b *builder) value(src []byte, i, depth int) (any, int) {
+	c := byteAt(src, i)
+	switch {
+	case c == '"':
+		end, plain := scanString(src, i)
+		if !plain {
+			return decodeText(src[i+1 : max(end-1, i+1)]), end
+		}
+		text := src[i+1 : end-1]
+		if shared := b.shared(text); shared != nil {
+			return shared, end
+		}
+		return string(text), end
+	case c == '{' && depth < maxValueDepth:
+		return b.object(src, i, depth+1)
+	case c == '[' && depth < maxValueDepth:
+		return b.array(src, i, depth+1)
+	}
+	end := Skip(src, i)
+	switch kind := kindByFirstByte[c]; {
+	case kind == Bool:
+		return c == 't', end
+	case kind == Number && b.exact:
+		return json.Number(src[i:end]), end
+	case kind == Number:
+		f, _ := Float(src[i:end]) // out of range, f is the infinity that Value promises
+		return f, end
+	}
+	return nil, end
+}
+
+func (b *builder) object(src []byte, i, depth int) (any, int) {
+	object := map[string]any{}
+	i, more := First(src, i)
+	for more {
+		key, start := Key(src, i)
+		name, ok := b.shared(key).(string)
+		if !ok {
+			name = string(key)
+		}
+		object[name], i = b.value(src, start, depth)
+		i, more = Next(src, i)
+	}
+	return object, i
+}
+
+// emptyArray has no capacity, so nobody can change it.
+var emptyArray any = []any{}
+
+func (b *builder) array(src []byte, i, depth int) (any, int) {
+	i, more := First(src, i)
+	if !more {
+		return emptyArray, i
+	}
+	// A short array is gathered on the stack and allocated once, at its size.
+	var head [8]any
+	n := 0
+	for ; more && n < len(head); n++ {
+		head[n], i = b.value(src, i, depth)
+		i, more = Next(src, i)
+	}
+	size := n
+	if more {
+		size *= 4
+	}
+	array := append(make([]any, 0, size), head[:n]...)
+	for more {
+		var element any
+		element, i = b.value(src, i, depth)
+		array = append(array, element)
+		i, more = Next(src, i)
+	}
+	return array, i
+}
+
+// shared returns text as a string that is already in an interface, or nil.
+func (b *builder) shared(text []byte) any {
+	if len(text) > maxSharedLength {
+		return nil
+	}
+	h := hash(text)
+	if s := commonStrings.find(h, text); s != nil || b.seen == nil {
+		return s
+	}
+	s := b.seen.find(h, text)
+	if s == nil {
+		s = string(text)
+		b.seen.add(h, s)
+	}
+	return s
+}
+
+// Clone returns a deep copy of the maps and slices that [Value] builds. Values
+// of all other types are shared.
+func Clone(v any) any {
+	switch v := v.(type) {
+	case map[string]any:
+		object := maps.Clone(v)
+		for key, member := range v {
+			switch member.(type) {
+			case map[string]any, []any:
+				object[key] = Clone(member)
+			}
+		}
+		return object
+	case []any:
+		array := slices.Clone(v)
+		for i, element := range array {
+			array[i] = Clone(element)
+		}
+		return array
+	}
+	return v
+}
