@@ -24,6 +24,14 @@ func ExactValue(v []byte) any {
 	return b.build(v)
 }
 
+// ValueAt returns the [Value], or if exact the [ExactValue], that starts at b[i],
+// and the index past it. It returns false where json.Unmarshal would fail.
+func ValueAt(b []byte, i int, exact bool) (v any, end int, ok bool) {
+	state := builder{exact: exact}
+	v, end = state.value(b, i, 0)
+	return v, end, !state.lossy
+}
+
 // A Decoder decodes many similar values, such as the schemas in a list of tools,
 // and lets them share the keys and short strings that they repeat. The zero
 // value is ready to use. A Decoder is not safe for concurrent use.
@@ -44,6 +52,7 @@ func (d *Decoder) Value(v []byte) any {
 // value starts, and return the index past it.
 type builder struct {
 	exact bool
+	lossy bool         // some value was out of range or too deep
 	seen  *stringCache // nil outside a Decoder
 }
 
@@ -77,8 +86,11 @@ func (b *builder) value(src []byte, i, depth int) (any, int) {
 	case kind == Number && b.exact:
 		return json.Number(src[i:end]), end
 	case kind == Number:
-		f, _ := Float(src[i:end]) // out of range, f is the infinity that Value promises
+		f, ok := Float(src[i:end])
+		b.lossy = b.lossy || !ok
 		return f, end
+	case kind != Null:
+		b.lossy = true
 	}
 	return nil, end
 }

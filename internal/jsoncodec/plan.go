@@ -1,0 +1,115 @@
+package jsoncodec
+
+import (
+	"encoding"
+	"encoding/json"
+	"reflect"
+	"sync"
+	"sync/atomic"
+)
+
+// A plan is what reflection has to say about one type, worked out once. It does
+// not change after it is built.
+type plan struct {
+	typ  reflect.Type
+	kind reflect.Kind
+
+	elem   *plan          // of a pointer, slice, array or map
+	fields []field        // of a struct, in the order they are written
+	byName map[string]int // indexes into fields
+
+	// The methods of the type, and those that its pointer has.
+	marshals, addrMarshals, unmarshals, addrUnmarshals method
+
+	isNumber     bool // the type is json.Number
+	isBytes      bool // a slice that is written in base64
+	plainKeys    bool // a map whose keys are strings without methods for text
+	libraryWrite bool // a struct with a field that only encoding/json can write
+}
+
+// A method is the way in which a type converts itself, if it does.
+type method uint8
+
+const (
+	noMethod method = iota
+	jsonMethod
+	textMethod
+)
+
+// maxPlans bounds the cache, for programs that make types as they run.
+const maxPlans = 10000
+
+var (
+	plans     sync.Map // reflect.Type to *plan
+	planCount atomic.Int64
+)
+
+func planFor(t reflect.Type) *plan {
+	if p, ok := plans.Load(t); ok {
+		return p.(*plan)
+	}
+	p := planner{}.plan(t)
+	if planCount.Add(1)%maxPlans == 0 {
+		plans.Clear()
+	}
+	plans.Store(t, p)
+	return p
+}
+
+// A planner holds the plans under construction, which ties up recursive types.
+type planner map[reflect.Type]*plan
+
+func (pl planner) plan(t reflect.Type) *plan {
+	if p := pl[t]; p != nil {
+		return p
+	}
+	p := &plan{typ: t, kind: t.Kind(), isNumber: t == reflect.TypeFor[json.Number]()}
+	pl[t] = p
+	p.marshals, p.unmarshals = methods(t)
+	// Only a defined type or a struct can gain methods through its address.
+	if t.PkgPath() != "" || p.kind == reflect.Struct {
+		p.addrMarshals, p.addrUnmarshals = methods(reflect.PointerTo(t))
+	}
+	switch p.kind {
+	case reflect.Pointer, reflect.Array:
+		p.elem = pl.plan(t.Elem())
+	case reflect.Slice:
+		p.elem = pl.plan(t.Elem())
+		p.isBytes = p.elem.kind == reflect.Uint8 && p.elem.addrMarshals == noMethod
+	case reflect.Map:
+		p.elem = pl.plan(t.Elem())
+		key := pl.plan(t.Key())
+		p.plainKeys = key.kind == reflect.String && key.addrMarshals == noMethod && key.addrUnmarshals == noMethod
+	case reflect.Struct:
+		p.fields = visibleFields(t)
+		p.byName = make(map[string]int, len(p.fields))
+		for i := range p.fields {
+			f := &p.fields[i]
+			f.plan, p.byName[f.name] = pl.plan(f.typ), i
+			p.libraryWrite = p.libraryWrite || f.quoted || f.unexported || f.omitZero && hasIsZero(f.typ)
+		}
+	}
+	return p
+}
+
+func methods(t reflect.Type) (marshals, unmarshals method) {
+	if t.NumMethod() == 0 {
+		return noMethod, noMethod
+	}
+	return methodOf[json.Marshaler, encoding.TextMarshaler](t), methodOf[json.Unmarshaler, encoding.TextUnmarshaler](t)
+}
+
+func methodOf[JSON, Text any](t reflect.Type) method {
+	switch {
+	case t.Implements(reflect.TypeFor[JSON]()):
+		return jsonMethod
+	case t.Implements(reflect.TypeFor[Text]()):
+		return textMethod
+	}
+	return noMethod
+}
+
+func hasIsZero(t reflect.Type) bool {
+	isZeroer := reflect.TypeFor[interface{ IsZero() bool }]()
+	return t.Implements(isZeroer) || reflect.PointerTo(t).Implements(isZeroer)
+}
