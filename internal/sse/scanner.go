@@ -7,7 +7,7 @@ import (
 )
 
 // A stream is read through a small buffer, which is all that it holds while it
-// is quiet, and through a large one for as long as reads come back full.
+// is quiet, and through a large one while big reads stop in the middle of a line.
 const (
 	smallBuffer = 4 << 10
 	largeBuffer = 64 << 10
@@ -68,7 +68,7 @@ func (s *scanner) fill() error {
 	if s.err != nil {
 		return s.err
 	}
-	switch busy := len(s.buf) >= smallBuffer; {
+	switch busy := len(s.buf) >= smallBuffer && !s.afterCR && s.buf[len(s.buf)-1] != '\n'; {
 	case busy && cap(s.buf) != largeBuffer:
 		s.release()
 		s.buf = largeBuffers.Get().(*[largeBuffer]byte)[:0]
