@@ -1,0 +1,123 @@
+package schema
+
+import (
+	"encoding"
+	"encoding/json"
+	"log/slog"
+	"math/big"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/belay-mcp/belay/internal/jsonscan"
+)
+
+var (
+	jsonMarshaler   = reflect.TypeFor[json.Marshaler]()
+	jsonUnmarshaler = reflect.TypeFor[json.Unmarshaler]()
+	textMarshaler   = reflect.TypeFor[encoding.TextMarshaler]()
+	textUnmarshaler = reflect.TypeFor[encoding.TextUnmarshaler]()
+)
+
+// standardTypes gives the JSON type of types whose methods do not reveal it.
+var standardTypes = map[reflect.Type]string{
+	reflect.TypeFor[time.Time]():   "string",
+	reflect.TypeFor[slog.Level]():  "string",
+	reflect.TypeFor[big.Int]():     "integer",
+	reflect.TypeFor[json.Number](): "number",
+}
+
+// implements reports whether t or a pointer to it has the methods of iface.
+func implements(t, iface reflect.Type) bool {
+	// Only defined types, and structs that embed them, have methods.
+	return (t.PkgPath() != "" || t.Kind() == reflect.Struct) && reflect.PointerTo(t).Implements(iface)
+}
+
+func hasMarshalers(t reflect.Type) bool {
+	return implements(t, jsonMarshaler) || implements(t, jsonUnmarshaler) ||
+		implements(t, textMarshaler) || implements(t, textUnmarshaler)
+}
+
+func isBase64(t reflect.Type) bool {
+	return t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8 &&
+		!implements(t.Elem(), jsonMarshaler) && !implements(t.Elem(), textMarshaler)
+}
+
+// custom describes t if it chooses its own JSON.
+func (in *inference) custom(t reflect.Type) (s *jsonschema.Schema, ok bool, err error) {
+	switch name := standardTypes[t]; {
+	case name != "":
+		return &jsonschema.Schema{Type: name}, true, nil
+	case !hasMarshalers(t):
+		return nil, false, nil
+	case implements(t, jsonMarshaler):
+		s, err = in.marshaled(t)
+		return s, true, err
+	case implements(t, textMarshaler) || !implements(t, jsonUnmarshaler):
+		return &jsonschema.Schema{Type: "string"}, true, nil
+	case t.Kind() == reflect.Struct && len(jsonFields(t)) == 0:
+		return &jsonschema.Schema{}, true, nil
+	}
+	// An UnmarshalJSON alone mostly adds checks or defaults to the usual form.
+	return nil, false, nil
+}
+
+// marshaled describes a type with a MarshalJSON method. Such a method may write
+// anything, but many keep to the type's structure, and a model is lost without
+// it. So the structure is kept as far as the zero value's JSON bears it out.
+func (in *inference) marshaled(t reflect.Type) (*jsonschema.Schema, error) {
+	anything := &jsonschema.Schema{}
+	sample := marshalZero(t)
+	switch {
+	case isScalar(t):
+		s, err := in.structure(t)
+		if err != nil || sample != nil && in.fits(s, sample) {
+			return s, err
+		}
+	case t.Kind() == reflect.Map && sample != nil && sample.kind == jsonscan.Object:
+		return &jsonschema.Schema{Type: "object"}, nil
+	case t.Kind() == reflect.Struct && sample != nil && sample.kind == jsonscan.Object:
+		// The method may well stand in for fields that have no JSON form.
+		if s, err := in.object(t); err == nil && len(s.Properties) > 0 {
+			in.relax(s, sample)
+			return s, nil
+		}
+		return &jsonschema.Schema{Type: "object"}, nil
+	}
+	return anything, nil
+}
+
+// relax loosens the schema of a struct until the object sample fits.
+func (in *inference) relax(s *jsonschema.Schema, sample *value) {
+	s.Required = slices.DeleteFunc(s.Required, func(key string) bool { return sample.child(key) == nil })
+	for _, m := range sample.members {
+		switch property := s.Properties[m.key]; {
+		case property == nil:
+			s.AdditionalProperties = nil
+		case !in.fits(property, m.value):
+			s.Properties[m.key] = in.finish(&jsonschema.Schema{Description: property.Description})
+		}
+	}
+}
+
+// fits reports whether v is of a type that s allows. Bounds do not count, since
+// a zero value need not be within them.
+func (in *inference) fits(s *jsonschema.Schema, v *value) bool {
+	return declaredTypes(s)&typeOf(v.raw) != 0 || v.kind == jsonscan.Null && in.nils[s] != ""
+}
+
+// marshalZero returns the JSON of t's zero value, or nil if it has none.
+func marshalZero(t reflect.Type) (sample *value) {
+	defer func() {
+		if recover() != nil {
+			sample = nil // The method is not meant for the zero value.
+		}
+	}()
+	encoded, err := json.Marshal(reflect.New(t).Interface())
+	if err != nil {
+		return nil
+	}
+	return parse(encoded)
+}
