@@ -2,18 +2,19 @@ package auth
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"time"
+
+	"github.com/belay-mcp/belay/internal/bearer"
 )
 
 // ErrInvalidToken marks a [TokenVerifier]'s error as the token's fault: forged,
 // expired, revoked or meant for another server. The caller gets a 401.
-var ErrInvalidToken = errors.New("invalid token")
+var ErrInvalidToken = bearer.ErrInvalidToken
 
 // ErrOAuth marks a [TokenVerifier]'s error as a request that breaks the rules
 // of OAuth. The caller gets a 400.
-var ErrOAuth = errors.New("oauth error")
+var ErrOAuth = bearer.ErrOAuth
 
 // TokenInfo is what a verified access token says about its holder.
 type TokenInfo struct {
@@ -33,11 +34,12 @@ type TokenInfo struct {
 // text is shown to the caller. Any other error counts as the server's failure.
 type TokenVerifier func(ctx context.Context, token string, req *http.Request) (*TokenInfo, error)
 
-type tokenInfoKey struct{}
-
 // TokenInfoFromContext returns the token with which [RequireBearerToken]
 // admitted the request that ctx belongs to. Without one it returns nil.
 func TokenInfoFromContext(ctx context.Context) *TokenInfo {
-	info, _ := ctx.Value(tokenInfoKey{}).(*TokenInfo)
-	return info
+	admission := bearer.Admitted(ctx)
+	if admission == nil {
+		return nil
+	}
+	return (*TokenInfo)(admission.Token)
 }

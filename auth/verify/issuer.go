@@ -1,0 +1,155 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belay-mcp/belay/internal/bearer"
+)
+
+const (
+	issuerTimeout    = 10 * time.Second
+	maxResponseBytes = 1 << 20
+	maxRedirects     = 5
+)
+
+// An issuer is the authorization server that the operator trusts. Unlike one that
+// a remote server names to a client, it may be on a private network.
+type issuer struct {
+	id        string
+	client    http.Client
+	allowHTTP bool
+	logger    *slog.Logger
+}
+
+// newIssuer checks the URL that will be contacted first: endpoint, or else id.
+func newIssuer(id, endpoint string, client *http.Client, allowHTTP bool, logger *slog.Logger) (*issuer, error) {
+	i := &issuer{
+		id:        id,
+		client:    *cmp.Or(client, http.DefaultClient),
+		allowHTTP: allowHTTP,
+		logger:    orDiscard(logger),
+	}
+	if i.client.CheckRedirect == nil {
+		i.client.CheckRedirect = i.checkRedirect
+	}
+	u, err := url.Parse(cmp.Or(endpoint, id))
+	if err != nil {
+		return nil, err
+	}
+	return i, i.checkURL(u)
+}
+
+func orDiscard(logger *slog.Logger) *slog.Logger {
+	return cmp.Or(logger, slog.New(slog.DiscardHandler))
+}
+
+func (i *issuer) checkURL(u *url.URL) error {
+	if !isHTTP(u) {
+		return fmt.Errorf("%q is not an HTTP URL", u.Redacted())
+	}
+	addr, err := netip.ParseAddr(u.Hostname())
+	loopback := u.Hostname() == "localhost" || err == nil && addr.IsLoopback()
+	if u.Scheme == "http" && !loopback && !i.allowHTTP {
+		return fmt.Errorf("%q is plain HTTP; use HTTPS or set AllowHTTP", u.Redacted())
+	}
+	return nil
+}
+
+func (i *issuer) checkRedirect(req *http.Request, via []*http.Request) error {
+	switch {
+	case via[0].Method != http.MethodGet:
+		// The body holds a token, which goes to the configured endpoint only.
+		return http.ErrUseLastResponse
+	case len(via) > maxRedirects:
+		return fmt.Errorf("more than %d redirects", maxRedirects)
+	}
+	return i.checkURL(req.URL)
+}
+
+// do returns the body of a 200 response.
+func (i *issuer) do(req *http.Request) ([]byte, error) {
+	if err := i.checkURL(req.URL); err != nil {
+		return nil, err
+	}
+	resp, err := i.client.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s answered %d", req.URL.Redacted(), resp.StatusCode)
+	}
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxResponseBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", req.URL.Redacted(), err)
+	}
+	if len(body) > maxResponseBytes {
+		return nil, fmt.Errorf("%s sent more than %d bytes", req.URL.Redacted(), maxResponseBytes)
+	}
+	return body, nil
+}
+
+func (i *issuer) getJSON(ctx context.Context, url string, into any) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	body, err := i.do(req)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(body, into); err != nil {
+		return fmt.Errorf("decoding %s: %w", req.URL.Redacted(), err)
+	}
+	return nil
+}
+
+// discover returns the URL that the issuer's metadata gives under name. It tries
+// the locations of RFC 8414 and OpenID Connect in the order that MCP lays down.
+func (i *issuer) discover(ctx context.Context, name string) (string, error) {
+	u, err := url.Parse(i.id)
+	if err != nil {
+		return "", err
+	}
+	origin, path := u.Scheme+"://"+u.Host, strings.TrimSuffix(u.EscapedPath(), "/")
+	var failures []error
+	for _, location := range slices.Compact([]string{
+		origin + "/.well-known/oauth-authorization-server" + path,
+		origin + "/.well-known/openid-configuration" + path,
+		origin + path + "/.well-known/openid-configuration",
+	}) {
+		var metadata map[string]any
+		err := i.getJSON(ctx, location, &metadata)
+		endpoint, _ := metadata[name].(string)
+		switch {
+		case err != nil:
+		case metadata["issuer"] != i.id:
+			err = fmt.Errorf("%s describes the issuer %q", location, metadata["issuer"])
+		case endpoint == "":
+			err = fmt.Errorf("%s has no %s", location, name)
+		default:
+			return endpoint, nil
+		}
+		failures = append(failures, err)
+	}
+	return "", fmt.Errorf("discovering the %s of %q: %w", name, i.id, errors.Join(failures...))
+}
+
+// unavailable logs why the issuer could not be consulted, and marks the error as
+// no fault of the token.
+func (i *issuer) unavailable(ctx context.Context, cause error) error {
+	i.logger.WarnContext(ctx, "cannot consult the authorization server", "issuer", i.id, "error", cause)
+	return fmt.Errorf("%w: %w", bearer.ErrUnavailable, cause)
+}

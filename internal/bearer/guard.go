@@ -1,0 +1,115 @@
+// Package bearer admits or refuses an HTTP request by its access token. It is
+// the part that the Bearer, DPoP and per-tool middleware have in common, so
+// that all three word their challenges alike.
+package bearer
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+)
+
+// The authentication schemes under which an access token can be sent.
+const (
+	SchemeBearer = "Bearer"
+	SchemeDPoP   = "DPoP"
+)
+
+var (
+	// ErrInvalidToken is the value of auth.ErrInvalidToken.
+	ErrInvalidToken = errors.New("invalid token")
+	// ErrOAuth is the value of auth.ErrOAuth.
+	ErrOAuth = errors.New("oauth error")
+	// ErrUnavailable marks a failure of something that verification depends on.
+	// Its cause may name internal hosts, so callers see only this text.
+	ErrUnavailable = errors.New("tokens cannot be verified at the moment")
+)
+
+// Token has the fields of auth.TokenInfo, so pointers to them convert.
+type Token struct {
+	Scopes     []string
+	Expiration time.Time
+	UserID     string
+	Extra      map[string]any
+}
+
+// Grants reports whether the token has every one of scopes.
+func (t *Token) Grants(scopes []string) bool {
+	for _, scope := range scopes {
+		if !slices.Contains(t.Scopes, scope) {
+			return false
+		}
+	}
+	return true
+}
+
+// A Guard is what a protected resource demands of every request.
+type Guard struct {
+	Schemes                []string // accepted, each with a challenge of its own
+	ProofAlgorithms        string   // for the DPoP challenge
+	ResourceMetadataURL    string
+	Scopes                 []string
+	AllowMissingExpiration bool
+	ClockSkew              time.Duration
+}
+
+// Credentials returns the request's access token and its scheme, or two empty
+// strings if it has none under a scheme that g accepts.
+func (g *Guard) Credentials(r *http.Request) (scheme, token string) {
+	fields := strings.Fields(r.Header.Get("Authorization"))
+	if len(fields) != 2 {
+		return "", ""
+	}
+	for _, scheme := range g.Schemes {
+		if strings.EqualFold(fields[0], scheme) {
+			return scheme, fields[1]
+		}
+	}
+	return "", ""
+}
+
+// Judge returns why a verifier's answer does not admit a request, or nil.
+func (g *Guard) Judge(token *Token, err error) *Refusal {
+	switch {
+	case errors.Is(err, ErrInvalidToken):
+		return InvalidToken(err.Error())
+	case errors.Is(err, ErrOAuth):
+		return &Refusal{Status: http.StatusBadRequest, Message: err.Error()}
+	case errors.Is(err, ErrUnavailable):
+		return Unavailable()
+	case err != nil:
+		return &Refusal{Status: http.StatusInternalServerError, Message: err.Error()}
+	case token == nil:
+		return &Refusal{Status: http.StatusInternalServerError, Message: "token validation failed"}
+	case token.Expiration.IsZero() && !g.AllowMissingExpiration:
+		return InvalidToken("token missing expiration")
+	case !token.Expiration.IsZero() && token.Expiration.Add(g.ClockSkew).Before(time.Now()):
+		return InvalidToken("token expired")
+	case !token.Grants(g.Scopes):
+		return InsufficientScope(nil)
+	}
+	return nil
+}
+
+// An Admission records how a request got past its guard.
+type Admission struct {
+	Guard  *Guard
+	Scheme string
+	Token  *Token
+}
+
+type admissionKey struct{}
+
+// Admit returns r with the admission in its context.
+func (g *Guard) Admit(r *http.Request, scheme string, token *Token) *http.Request {
+	return r.WithContext(context.WithValue(r.Context(), admissionKey{}, &Admission{g, scheme, token}))
+}
+
+// Admitted returns the admission of the request that ctx belongs to, or nil.
+func Admitted(ctx context.Context) *Admission {
+	admission, _ := ctx.Value(admissionKey{}).(*Admission)
+	return admission
+}
