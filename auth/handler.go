@@ -11,8 +11,12 @@ import (
 //
 // The transport asks for a token before every HTTP request. When the server
 // answers 401 or 403 it calls Authorize, and if that succeeds it sends the
-// request once more. The transports of package mcp never run two calls of
-// Authorize at once: requests that are refused together share one.
+// request once more. A second refusal is final, unless it is a demand for
+// scopes that were not demanded before.
+//
+// A connection of package mcp never runs two calls of Authorize at once:
+// requests that are refused together share one, whose context ends when all of
+// them have given up or the connection closes.
 type OAuthHandler interface {
 	// TokenSource returns where tokens come from at present. With a nil
 	// source, requests go out without an Authorization header.

@@ -1,5 +1,13 @@
 package oauthex
 
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"github.com/belay-mcp/belay/internal/oauthhttp"
+)
+
 // ProtectedResourceMetadata is the document in which a resource server says how
 // to obtain tokens for it (RFC 9728, section 2). Signed metadata, translated
 // names and extension members are not represented.
@@ -37,4 +45,34 @@ type ProtectedResourceMetadata struct {
 	DPOPSigningAlgValuesSupported []string `json:"dpop_signing_alg_values_supported,omitempty"`
 	// DPOPBoundAccessTokensRequired says that plain bearer tokens are refused.
 	DPOPBoundAccessTokensRequired bool `json:"dpop_bound_access_tokens_required,omitempty"`
+}
+
+// GetProtectedResourceMetadata fetches the metadata of resourceURL from
+// metadataURL with c, or with [http.DefaultClient] if c is nil.
+//
+// The document must name resourceURL as its resource, in the sense of
+// [MatchesResource]. It and the authorization servers it lists must be on HTTPS
+// or loopback.
+func GetProtectedResourceMetadata(ctx context.Context, metadataURL, resourceURL string, c *http.Client) (*ProtectedResourceMetadata, error) {
+	var meta ProtectedResourceMetadata
+	err := getMetadata(ctx, c, metadataURL, &meta)
+	if err == nil {
+		err = meta.check(resourceURL)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("protected resource metadata: %w", err)
+	}
+	return &meta, nil
+}
+
+func (m *ProtectedResourceMetadata) check(resourceURL string) error {
+	if !MatchesResource([]string{m.Resource}, resourceURL) {
+		return fmt.Errorf("resource %q does not match %q", m.Resource, resourceURL)
+	}
+	for _, issuer := range m.AuthorizationServers {
+		if err := oauthhttp.CheckSecure(issuer); err != nil {
+			return fmt.Errorf("authorization_servers: %w", err)
+		}
+	}
+	return oauthhttp.CheckLinks(m.JWKSURI, m.ResourceDocumentation, m.ResourcePolicyURI, m.ResourceTOSURI)
 }
