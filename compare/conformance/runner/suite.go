@@ -1,0 +1,112 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const runTimeout = 5 * time.Minute
+
+// runSuite leaves the results of the chosen scenarios under dir.
+func runSuite(dir string, all, chosen []scenario) error {
+	ctx, cancel := context.WithTimeout(context.Background(), runTimeout)
+	defer cancel()
+	// A client run starts dozens of processes at once, and some server
+	// scenarios wait only half a second, so the two roles take turns.
+	for _, role := range []string{roleServer, roleClient} {
+		var group errgroup.Group
+		group.SetLimit(len(revisions))
+		for _, revision := range revisions {
+			s := suite{role, revision}
+			for _, selection := range s.selections(all, chosen) {
+				group.Go(func() error { return s.run(ctx, dir, selection) })
+			}
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// selections returns the arguments of each start of the suite's program. It
+// runs either all of a revision's requirements or a single scenario.
+func (s suite) selections(all, chosen []scenario) [][]string {
+	filters := []string{s.role, s.revision}
+	chosen = filterScenarios(chosen, filters)
+	if slices.Equal(chosen, filterScenarios(all, filters)) {
+		return [][]string{{"--requirements", s.revision}}
+	}
+	var selections [][]string
+	for _, c := range chosen {
+		selections = append(selections, []string{"--scenario", c.name, "--spec-version", s.revision, "--force"})
+	}
+	return selections
+}
+
+func (s suite) resultsDir(dir string) string { return filepath.Join(dir, s.role+"-"+s.revision) }
+
+func (s suite) run(ctx context.Context, dir string, selection []string) (err error) {
+	log, err := os.OpenFile(s.resultsDir(dir)+".log", os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, log.Close()) }()
+
+	fixture := filepath.Join(dir, s.role)
+	target := []string{"--command", fixture}
+	if s.role == roleServer {
+		url, stop, startErr := startServer(ctx, fixture, log)
+		if startErr != nil {
+			return fmt.Errorf("starting the server (see %s): %w", log.Name(), startErr)
+		}
+		defer func() {
+			if stopErr := stop(); stopErr != nil {
+				err = errors.Join(err, fmt.Errorf("the server failed (see %s): %w", log.Name(), stopErr))
+			}
+		}()
+		target = []string{"--url", url}
+	}
+
+	args := []string{filepath.Join(suiteDir, "dist", "index.js"), s.role, "--output-dir", s.resultsDir(dir)}
+	cmd := exec.CommandContext(ctx, "node", slices.Concat(args, target, selection)...)
+	cmd.Stdout, cmd.Stderr = log, log
+	// Status 1 means that a scenario failed or never ran, which the report finds.
+	if err := cmd.Run(); err != nil && cmd.ProcessState.ExitCode() != 1 {
+		return fmt.Errorf("running the suite (see %s): %w", log.Name(), err)
+	}
+	return nil
+}
+
+// startServer starts a program that behaves as fixture.Serve says.
+func startServer(ctx context.Context, program string, log *os.File) (url string, stop func() error, err error) {
+	cmd := exec.CommandContext(ctx, program)
+	cmd.Stderr = log
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return "", nil, err
+	}
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		return "", nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return "", nil, err
+	}
+	stop = func() error { return errors.Join(stdin.Close(), cmd.Wait()) }
+	line, err := bufio.NewReader(stdout).ReadString('\n')
+	if err != nil {
+		return "", nil, errors.Join(fmt.Errorf("reading its URL: %w", err), stop())
+	}
+	return strings.TrimSpace(line), stop, nil
+}
