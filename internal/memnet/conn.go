@@ -2,6 +2,7 @@ package memnet
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -188,7 +189,7 @@ func (c *conn) SetWriteDeadline(t time.Time) error {
 
 // opError gives err the shape that a TCP connection's errors have.
 func (c *conn) opError(op string, err error) error {
-	if err == nil || err == io.EOF {
+	if err == nil || errors.Is(err, io.EOF) {
 		return err
 	}
 	return &net.OpError{Op: op, Net: "tcp", Source: c.local, Addr: c.remote, Err: err}

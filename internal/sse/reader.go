@@ -78,7 +78,7 @@ func (r *Reader) Next() (Event, error) {
 		blank, err := r.readLine()
 		pending := r.hasData || r.event.HasID || r.event.HasRetry || r.tooLarge
 		switch {
-		case pending && (blank || err == io.EOF):
+		case pending && (blank || errors.Is(err, io.EOF)):
 			return r.finishEvent()
 		case err != nil:
 			return Event{}, err
@@ -225,7 +225,7 @@ func (r *Reader) setField(f field, value []byte) {
 
 // failInsideLine makes err, met in the middle of a line, the stream's final error.
 func (r *Reader) failInsideLine(err error) error {
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		r.lines.err = io.ErrUnexpectedEOF
 	}
 	return r.lines.err

@@ -136,7 +136,7 @@ func startWithPipes(cmd *exec.Cmd) (stdin, stdout, stderr *os.File, err error) {
 // [*ExitError] that matches io.EOF.
 func (c *Child) Read(p []byte) (int, error) {
 	n, err := c.stdout.Read(p)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = c.readEnd()
 	}
 	return n, err

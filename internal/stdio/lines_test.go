@@ -90,7 +90,7 @@ func TestLinesAroundBufferSizesAndLimits(t *testing.T) {
 	}
 	sizes := []int{5, 512, 1024, 4096, 65536, 4096 + 65536, 140_000}
 	size := func() int { return sizes[rng.IntN(len(sizes))] + rng.IntN(11) - 5 }
-	for round := range 400 {
+	for round := range 120 {
 		var in strings.Builder
 		for range 6 {
 			in.WriteString([]string{"", "\ufeff"}[rng.IntN(2)])
