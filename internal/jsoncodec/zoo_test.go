@@ -29,7 +29,7 @@ type tags struct {
 	Renamed    int `json:"a-b c"`
 	Skipped    int `json:"-"`
 	Unicode    int `json:"é<>"`
-	unexported int
+	unexported int //nolint:unused // its name must not reach the JSON
 	Empty      struct {
 		S string         `json:",omitempty"`
 		F float64        `json:",omitempty"`
