@@ -28,7 +28,8 @@ func verdictOf(ok bool) verdict {
 // documents of the usual kind. Its methods take the index at which a value
 // starts and return the index past it, which means nothing beside invalid.
 type checker struct {
-	data []byte
+	data    []byte
+	written bool // as in program
 	// budget is the work left. Alternatives that recurse can take time
 	// exponential in the depth of the document.
 	budget int
@@ -41,7 +42,7 @@ type checker struct {
 // checker returns a checker whose budget lets every node read all of data.
 func (p *program) checker(data []byte) checker {
 	const floor, ceiling = 1 << 20, 1<<31 - 1
-	return checker{data: data, budget: int(min(floor+int64(len(data))*int64(p.nodes+32), ceiling))}
+	return checker{data: data, written: p.written, budget: int(min(floor+int64(len(data))*int64(p.nodes+32), ceiling))}
 }
 
 func (c *checker) exhausted() bool { return c.budget < 0 }

@@ -45,10 +45,10 @@ func (c *checker) number(n *node, i int) (end int, v verdict) {
 	}
 	if end < len(c.data) && (c.data[end] == '.' || c.data[end]|0x20 == 'e') {
 		end = jsonscan.Skip(c.data, i)
-		if n.types&typeFraction == 0 && typeOf(c.data[i:end]) != typeInteger {
+		if n.wantsInteger() && typeOf(c.data[i:end]) != typeInteger {
 			return i, invalid
 		}
-		if n.wantsWhole && !c.untidy {
+		if (c.written || n.wantsInteger()) && !c.untidy {
 			_, c.untidy = jsonscan.Int(c.data[i:end])
 		}
 	}

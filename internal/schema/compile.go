@@ -13,6 +13,9 @@ import (
 type program struct {
 	root  *node
 	nodes int
+	// written is set if the schema was not inferred. It then says nothing
+	// certain of the Go type, so any number may be decoded into an int.
+	written bool
 }
 
 // A node is one compiled schema. Bounds are read from doc.
@@ -23,7 +26,6 @@ type node struct {
 	partial     bool // It has a keyword that only the library knows.
 	limitsText  bool
 	limitsValue bool // It has bounds on numbers.
-	wantsWhole  bool // 3.0 is to be written as 3.
 	nilForm     nilForm
 
 	choices []*choice // "enum" and "const"
@@ -61,6 +63,9 @@ func unconstrained(types typeSet) *node {
 	return n
 }
 
+// wantsInteger reports whether the only numbers that n takes are integers.
+func (n *node) wantsInteger() bool { return n.types&typeNumber == typeInteger }
+
 // member returns the schema for the member with the given key.
 func (n *node) member(key string) *node {
 	if i, ok := n.byName[key]; ok {
@@ -94,7 +99,7 @@ func compile(doc *jsonschema.Schema, inferred *inference) *program {
 	if inferred == nil {
 		root = withDefaults(root)
 	}
-	return &program{root: root, nodes: len(c.shared)}
+	return &program{root: root, nodes: len(c.shared), written: inferred == nil}
 }
 
 // node compiles s once, however often it is referred to. A nil s gives nil.
@@ -127,7 +132,7 @@ func (c *compiler) node(s *jsonschema.Schema) *node {
 	n.condition, n.then, n.els = c.node(s.If), c.nodeOrAnything(s.Then), c.nodeOrAnything(s.Else)
 	applies := n.allOf != nil || n.anyOf != nil || n.oneOf != nil
 	n.logical = applies || n.not != nil || n.condition != nil
-	n.onlyLogical = applies && !n.limitsText && !n.limitsValue && !n.wantsWhole && n.choices == nil &&
+	n.onlyLogical = applies && !n.limitsText && !n.limitsValue && n.choices == nil &&
 		n.prefix == nil && n.items == anything && s.MinItems == nil && s.MaxItems == nil && !s.UniqueItems &&
 		n.properties == nil && n.additional == anything && s.MinProperties == nil && s.MaxProperties == nil
 	n.partial = n.partial || s.DynamicRef != "" || s.Contains != nil || s.UnevaluatedItems != nil ||
@@ -154,12 +159,8 @@ func (c *compiler) nodes(list []*jsonschema.Schema) []*node {
 
 func (c *compiler) scalars(n *node, s *jsonschema.Schema) {
 	n.types = declaredTypes(s)
-	n.wantsWhole = n.types&typeNumber == typeInteger
 	if c.inferred != nil {
 		n.nilForm = c.inferred.nils[s]
-	} else if n.types != typeAny && n.types&typeInteger != 0 {
-		// People write "number" for what they decode into an int.
-		n.wantsWhole = true
 	}
 	if s.Enum != nil {
 		n.choices = append(n.choices, newChoice(s.Enum))

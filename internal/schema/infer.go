@@ -29,6 +29,8 @@ const (
 	nilAsMissing nilForm = "missing" // The member is left out.
 )
 
+var errUnsupported = errors.New("unsupported type")
+
 // anyValue keeps a portable schema that allows everything from being "true".
 const anyValue = "Any JSON value."
 
@@ -68,7 +70,7 @@ func indirect(t reflect.Type) (_ reflect.Type, pointer bool, _ error) {
 	var seen []reflect.Type
 	for ; t.Kind() == reflect.Pointer; t = t.Elem() {
 		if slices.Contains(seen, t) {
-			return nil, false, fmt.Errorf("cycle detected for type %s", t)
+			return nil, false, fmt.Errorf("%w %s: cycle detected", errUnsupported, t)
 		}
 		seen = append(seen, t)
 	}
@@ -79,7 +81,7 @@ func indirect(t reflect.Type) (_ reflect.Type, pointer bool, _ error) {
 func (in *inference) describe(t reflect.Type) (*jsonschema.Schema, error) {
 	if t.Name() != "" {
 		if slices.Contains(in.open, t) {
-			return nil, fmt.Errorf("cycle detected for type %s", t)
+			return nil, fmt.Errorf("%w %s: cycle detected", errUnsupported, t)
 		}
 		in.open = append(in.open, t)
 		defer func() { in.open = in.open[:len(in.open)-1] }()
@@ -118,7 +120,7 @@ func (in *inference) structure(t reflect.Type) (*jsonschema.Schema, error) {
 	case reflect.Struct:
 		return in.object(t)
 	}
-	return nil, fmt.Errorf("type %s is unsupported: it has no JSON form", t)
+	return nil, fmt.Errorf("%w %s: it has no JSON form", errUnsupported, t)
 }
 
 func (in *inference) list(t reflect.Type) (*jsonschema.Schema, error) {
@@ -139,7 +141,7 @@ func (in *inference) list(t reflect.Type) (*jsonschema.Schema, error) {
 
 func (in *inference) dictionary(t reflect.Type) (*jsonschema.Schema, error) {
 	if t.Key().Kind() != reflect.String && !t.Key().Implements(textMarshaler) {
-		return nil, fmt.Errorf("unsupported map key type %s", t.Key())
+		return nil, fmt.Errorf("%w %s: a map key must be a string or a text marshaler", errUnsupported, t)
 	}
 	values, err := in.element(t.Elem())
 	if err != nil {

@@ -3,6 +3,7 @@ package schema
 import (
 	"encoding"
 	"encoding/json"
+	"errors"
 	"log/slog"
 	"math/big"
 	"reflect"
@@ -68,25 +69,29 @@ func (in *inference) custom(t reflect.Type) (s *jsonschema.Schema, ok bool, err 
 // anything, but many keep to the type's structure, and a model is lost without
 // it. So the structure is kept as far as the zero value's JSON bears it out.
 func (in *inference) marshaled(t reflect.Type) (*jsonschema.Schema, error) {
-	anything := &jsonschema.Schema{}
 	sample := marshalZero(t)
+	writesObject := sample != nil && sample.kind == jsonscan.Object
 	switch {
 	case isScalar(t):
-		s, err := in.structure(t)
-		if err != nil || sample != nil && in.fits(s, sample) {
+		if s, err := in.structure(t); err != nil || sample != nil && in.fits(s, sample) {
 			return s, err
 		}
-	case t.Kind() == reflect.Map && sample != nil && sample.kind == jsonscan.Object:
-		return &jsonschema.Schema{Type: "object"}, nil
-	case t.Kind() == reflect.Struct && sample != nil && sample.kind == jsonscan.Object:
-		// The method may well stand in for fields that have no JSON form.
-		if s, err := in.object(t); err == nil && len(s.Properties) > 0 {
-			in.relax(s, sample)
+	case t.Kind() == reflect.Struct && (writesObject || sample == nil):
+		switch s, err := in.object(t); {
+		case errors.Is(err, errUnsupported): // The method stands in for such fields.
+		case err != nil:
+			return nil, err
+		case len(s.Properties) > 0:
+			if writesObject {
+				in.relax(s, sample)
+			}
 			return s, nil
 		}
+	}
+	if writesObject && (t.Kind() == reflect.Struct || t.Kind() == reflect.Map) {
 		return &jsonschema.Schema{Type: "object"}, nil
 	}
-	return anything, nil
+	return &jsonschema.Schema{}, nil
 }
 
 // relax loosens the schema of a struct until the object sample fits.

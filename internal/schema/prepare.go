@@ -5,13 +5,14 @@ import "github.com/belay-mcp/belay/internal/jsonscan"
 // maxLibraryDepth is the nesting past which the checker's rejection is final.
 // The library tries every alternative to the end, which under a recursive
 // schema takes time exponential in the depth of the document.
-const maxLibraryDepth = 16
+const maxLibraryDepth = 8
 
 // Prepare validates data, which must be well-formed JSON, and returns the JSON
 // to decode or send. That is data itself unless something has to change:
 //
 //   - a missing property gets its default;
-//   - 3.0 becomes 3 where an integer is wanted;
+//   - 3.0 becomes 3 where an integer is wanted, and anywhere if the schema
+//     was not inferred;
 //   - of members with the same key, only the last stays;
 //   - under an inferred schema with no place for the null that Go writes for a
 //     nil, that null becomes an empty value or is left out;
@@ -35,7 +36,7 @@ func (s *Schema) Prepare(data []byte, convert bool) ([]byte, error) {
 		return data, nil
 	}
 	tree := parse(data)
-	rewriter{convert: convert && v != valid}.rewrite(tree, []*node{p.root}, 0)
+	rewriter{convert: convert && v != valid, written: p.written}.rewrite(tree, []*node{p.root}, 0)
 	data = tree.appendTo(make([]byte, 0, len(data)+64))
 	if err := s.judge(data); err != nil {
 		return nil, err

@@ -8,26 +8,29 @@ import (
 )
 
 // A rewriter makes the changes that [Schema.Prepare] lists.
-type rewriter struct{ convert bool }
+type rewriter struct {
+	convert bool
+	written bool // as in program
+}
 
 // rewrite edits v, which lies depth levels down. nodes are the schemas that may
 // apply to it: under alternatives there are several, and none is certain.
 func (r rewriter) rewrite(v *value, nodes []*node, depth int) {
-	if len(nodes) == 0 {
+	if len(nodes) == 0 && !r.written {
 		return
 	}
 	if v.kind == jsonscan.String && r.convert {
 		convertString(v, nodes, depth)
 	}
 	nodes = expand(nodes)
-	if v.kind == jsonscan.Null {
+	if v.kind == jsonscan.Null && len(nodes) > 0 {
 		if form := nodes[0].nilForm; form != "" && form != nilAsMissing {
 			*v = *parse([]byte(form))
 		}
 	}
 	switch v.kind {
 	case jsonscan.Number:
-		if i, ok := disguisedInteger(v.raw); ok && slices.ContainsFunc(nodes, func(n *node) bool { return n.wantsWhole }) {
+		if i, ok := disguisedInteger(v.raw); ok && (r.written || slices.ContainsFunc(nodes, (*node).wantsInteger)) {
 			v.raw = strconv.AppendInt(nil, i, 10)
 		}
 	case jsonscan.Array:

@@ -91,7 +91,7 @@ func From(v any) (*Schema, error) {
 	} else if doc, err = parseSchema(encoded); err != nil {
 		return nil, err
 	}
-	if err := checkLoops(doc); err != nil {
+	if err := checkReferences(doc); err != nil {
 		return nil, err
 	}
 	s := newSchema(doc, encoded, nil)

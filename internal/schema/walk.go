@@ -2,6 +2,7 @@ package schema
 
 import (
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -56,7 +57,8 @@ func eachChild(s *jsonschema.Schema, f func(child *jsonschema.Schema, keyword st
 var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
 
 // references maps each schema under root whose "$ref" is a JSON Pointer into
-// its own resource to the schema pointed at. Other references are left out.
+// its own resource to the schema pointed at, or to nil if there is none. Other
+// references are left out.
 func references(root *jsonschema.Schema) map[*jsonschema.Schema]*jsonschema.Schema {
 	type place struct {
 		resource *jsonschema.Schema
@@ -71,7 +73,7 @@ func references(root *jsonschema.Schema) map[*jsonschema.Schema]*jsonschema.Sche
 			p = place{resource: s}
 			at[p] = s
 		}
-		if fragment, ok := strings.CutPrefix(s.Ref, "#"); ok {
+		if fragment, ok := strings.CutPrefix(s.Ref, "#"); ok && (fragment == "" || fragment[0] == '/') {
 			if pointer, err := url.PathUnescape(fragment); err == nil {
 				wanted[s] = place{p.resource, pointer}
 			}
@@ -88,9 +90,7 @@ func references(root *jsonschema.Schema) map[*jsonschema.Schema]*jsonschema.Sche
 
 	targets := map[*jsonschema.Schema]*jsonschema.Schema{}
 	for s, p := range wanted {
-		if target := at[p]; target != nil {
-			targets[s] = target
-		}
+		targets[s] = at[p]
 	}
 	return targets
 }
@@ -99,9 +99,10 @@ func isDraft7(root *jsonschema.Schema) bool {
 	return strings.HasSuffix(root.Schema, "://json-schema.org/draft-07/schema#")
 }
 
-// checkLoops refuses a schema that reaches itself through "$ref" without
-// descending into the value. Validating against it would overflow the stack.
-func checkLoops(root *jsonschema.Schema) error {
+// checkReferences refuses what the library resolves and later crashes on: a
+// "$ref" to an absent keyword, or one that leads back to itself without
+// descending into the value.
+func checkReferences(root *jsonschema.Schema) error {
 	targets := references(root)
 	finished := map[*jsonschema.Schema]bool{} // false while being visited
 	var loops func(*jsonschema.Schema) bool
@@ -111,13 +112,18 @@ func checkLoops(root *jsonschema.Schema) error {
 		}
 		finished[s] = false
 		inPlace := slices.Concat(s.AllOf, s.AnyOf, s.OneOf, []*jsonschema.Schema{targets[s], s.Not, s.If, s.Then, s.Else})
+		inPlace = slices.AppendSeq(inPlace, maps.Values(s.DependentSchemas))
+		inPlace = slices.AppendSeq(inPlace, maps.Values(s.DependencySchemas))
 		if slices.ContainsFunc(inPlace, loops) {
 			return true
 		}
 		finished[s] = true
 		return false
 	}
-	for s := range targets {
+	for s, target := range targets {
+		if target == nil {
+			return fmt.Errorf("resolving schema: $ref %q points at no schema", s.Ref)
+		}
 		if loops(s) {
 			return fmt.Errorf("resolving schema: $ref %q leads into an endless loop", s.Ref)
 		}

@@ -1,0 +1,202 @@
+package schema
+
+import (
+	"encoding/json"
+	"log/slog"
+	"math/big"
+	"net/netip"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+)
+
+type (
+	base struct {
+		ID   int `json:"id"`
+		Name string
+	}
+	Extra struct{ Note string }
+	Label string
+	rival struct{ Name string }
+
+	ordinary struct {
+		base
+		A    bool `json:"a,omitempty" jsonschema:"a <flag>" default:"x" enum:"y" mcp:"z"`
+		B    int8 `json:"-,"`
+		C    uint16
+		D    *int32 `json:",omitzero"`
+		E    uint64
+		F    float32
+		G    **string
+		H    []*Extra
+		I    [2]byte
+		J    map[Label][]any
+		K    any
+		L    *any
+		M    time.Time
+		N    *time.Time
+		O    slog.Level
+		P    struct{}
+		Q    struct{ _ int }
+		R    map[netip.Addr]uint32
+		S    big.Rat
+		T    time.Duration
+		U    checked
+		Skip func() `json:"-"`
+	}
+
+	checked  struct{ N int }
+	faithful struct{ N int }
+	tagged   struct {
+		At     int `jsonschema:"when"`
+		N      int
+		Secret string
+	}
+	weekday int
+	stamp   struct{ time.Time }
+	fragile struct{ P *int }
+)
+
+func (*checked) UnmarshalJSON([]byte) error   { return nil }
+func (faithful) MarshalJSON() ([]byte, error) { return []byte(`{"N":0}`), nil }
+func (*tagged) MarshalJSON() ([]byte, error)  { return []byte(`{"kind":"t","At":"noon","N":1}`), nil }
+func (weekday) MarshalJSON() ([]byte, error)  { return []byte(`"monday"`), nil }
+func (f fragile) MarshalJSON() ([]byte, error) {
+	return json.Marshal(map[string]int{"P": *f.P})
+}
+
+func TestForEqualsLibrary(t *testing.T) {
+	for _, v := range []any{ordinary{}, struct{}{}, map[string]any{}, []Extra{}, "", faithful{}, fragile{}, new(base)} {
+		typ := reflect.TypeOf(v)
+		want, err := jsonschema.ForType(typ, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		s, err := For(reflect.PointerTo(typ), false)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if string(s.JSON()) != string(marshal(t, want)) || !reflect.DeepEqual(s.Document(), want) {
+			t.Errorf("%s:\n got %s\nwant %s", typ, s.JSON(), marshal(t, want))
+		}
+	}
+	if got := mustFor[any](t, false).JSON(); string(got) != `{"type":"object"}` {
+		t.Errorf("any: got %s", got)
+	}
+}
+
+func object(properties string, required ...string) string {
+	text := `{"type":"object","properties":{` + properties + `},`
+	if required != nil {
+		text += `"required":["` + strings.Join(required, `","`) + `"],`
+	}
+	return text + `"additionalProperties":false}`
+}
+
+// inferAndFit checks the schema of v's type, and that v's JSON comes to fit it.
+func inferAndFit(t *testing.T, v any, portable bool, want string) (prepared string) {
+	t.Helper()
+	s, err := For(reflect.TypeOf(v), portable)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if string(s.JSON()) != want {
+		t.Errorf("%T:\n got %s\nwant %s", v, s.JSON(), want)
+	}
+	data, err := s.Prepare(marshal(t, v), false)
+	if err == nil {
+		err = library(t, s).Validate(plain(t, data))
+	}
+	if err != nil {
+		t.Errorf("%T: %s does not fit: %v", v, marshal(t, v), err)
+	}
+	return string(data)
+}
+
+func TestForDescribesRealJSON(t *testing.T) {
+	for _, test := range []struct {
+		value any
+		want  string
+	}{
+		{[]byte("x"), `{"type":["null","string"],"contentEncoding":"base64"}`},
+		{json.RawMessage(`{}`), `true`},
+		{json.Number("1.5"), `{"type":"number"}`},
+		{big.NewInt(1), `{"type":"integer"}`},
+		{netip.IPv6Loopback(), `{"type":"string"}`},
+		{weekday(0), `true`},
+		{stamp{}, `true`},
+		{map[string]bool(nil), `{"type":"object","additionalProperties":{"type":"boolean"}}`},
+		{&tagged{}, `{"type":"object","properties":{"At":{"description":"when"},"N":{"type":"integer"},"Secret":{"type":"string"}},"required":["At","N"]}`},
+		{struct {
+			N int64 `json:",string"`
+			B *bool `json:",string"`
+		}{N: -5}, object(`"N":{"type":"string","pattern":"^-?[0-9]+$"},"B":{"type":["null","string"],"pattern":"^(true|false)$"}`, "N", "B")},
+		{struct {
+			Extra `json:"extra"`
+			rival `json:"-"`
+			Label
+		}{}, object(`"extra":`+object(`"Note":{"type":"string"}`, "Note")+`,"Label":{"type":"string"}`, "extra", "Label")},
+		{struct{ *Extra }{}, object(`"Note":{"type":"string"}`)},
+		{struct {
+			Key string `json:"id"`
+			base
+			rival
+		}{}, object(`"id":{"type":"string"}`, "id")},
+	} {
+		inferAndFit(t, test.value, false, test.want)
+	}
+}
+
+func TestPortable(t *testing.T) {
+	type report struct {
+		List  []any
+		Bytes []byte
+		Map   map[string]any
+		Ptr   *int
+		Ptrs  []*bool
+		Raw   json.RawMessage `jsonschema:"raw"`
+		Empty struct{}
+	}
+	got := inferAndFit(t, report{Ptrs: []*bool{nil}}, true, object(
+		`"List":{"type":"array","items":{"description":"Any JSON value."}},"Bytes":{"type":"string","contentEncoding":"base64"},`+
+			`"Map":{"type":"object","properties":{}},"Ptr":{"type":"integer"},`+
+			`"Ptrs":{"type":"array","items":{"anyOf":[{"type":"boolean"},{"type":"null"}]}},"Raw":{"description":"raw"},"Empty":`+object(""),
+		"List", "Bytes", "Map", "Ptrs", "Raw", "Empty"))
+	if want := `{"List":[],"Bytes":"","Map":{},"Ptrs":[null],"Raw":null,"Empty":{}}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	s := mustFor[ordinary](t, true)
+	if text := string(s.JSON()); strings.Contains(text, "true") || strings.Contains(text, `"type":[`) {
+		t.Errorf("not portable: %s", text)
+	}
+	if _, err := s.Prepare(marshal(t, &ordinary{}), false); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestForRefuses(t *testing.T) {
+	type tree struct{ Children []tree }
+	type loop *loop
+	for _, test := range []struct {
+		value any
+		want  string
+	}{
+		{tree{}, "cycle detected"},
+		{struct{ L loop }{}, "cycle detected"},
+		{struct{ C chan int }{}, ".C: unsupported type chan int"},
+		{map[int]int{}, "map key"},
+		{struct {
+			A int `jsonschema:""`
+		}{}, "empty jsonschema tag"},
+		{struct {
+			A int `jsonschema:"enum=1"`
+		}{}, "must not begin with 'WORD='"},
+	} {
+		if _, err := For(reflect.TypeOf(test.value), false); err == nil || !strings.Contains(err.Error(), test.want) {
+			t.Errorf("%T: got %v, want an error with %q", test.value, err, test.want)
+		}
+	}
+}

@@ -1,0 +1,134 @@
+package schema
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+)
+
+func TestPrepare(t *testing.T) {
+	const (
+		integers = `{"additionalProperties":{"type":"integer"}}`
+		defaults = `{"properties":{"a":{"default":1},"o":{"properties":{"b":{"default":"x"}}}}}`
+		mixed    = `{"properties":{"n":{"type":"number"},"i":{"type":"integer"},"b":{"type":"boolean"},"s":{"type":["string","integer"]},
+			"o":{"type":"object","properties":{"i":{"$ref":"#/properties/i"}}},"l":{"type":"array","items":{"enum":[1,2]}},
+			"u":{"anyOf":[{"type":"null"},{"type":"integer"}]}}}`
+	)
+	for _, test := range []struct {
+		name, schema, data string
+		convert            bool
+		want               string
+	}{
+		{"untouched", integers, ` { "a" : 1 } `, true, ` { "a" : 1 } `},
+		{"whole numbers", integers, `{"a":3.0,"b":1e3,"c":-0.0}`, false, `{"a":3,"b":1000,"c":0}`},
+		{"whole numbers anywhere", `true`, `[{"a":3.0},3.5]`, false, `[{"a":3},3.5]`},
+		{"large integers", integers, `{"a":9007199254740993.0,"b":18446744073709551615}`, false, `{"a":9007199254740993,"b":18446744073709551615}`},
+		{"large enum", `{"items":{"enum":[9007199254740993]}}`, `[9007199254740993]`, false, `[9007199254740993]`},
+		{"duplicates", integers, `{"a":"x","b":1,"\u0061":2}`, false, `{"a":2,"b":1}`},
+		{"duplicates below any", `true`, `[{"a":{"x":1},"a":{"y":2}}]`, false, `[{"a":{"y":2}}]`},
+		{"duplicates in bad UTF-8", `true`, "{\"\xff\":1,\"\xfe\":2}", false, "{\"\ufffd\":2}"},
+		{"defaults", defaults, `{}`, false, `{"a":1,"o":{"b":"x"}}`},
+		{"defaults give way", defaults, `{"a":null,"o":{"b":2}}`, false, `{"a":null,"o":{"b":2}}`},
+		{"conversion", mixed, `{"n":"1.5","i":" 5.0 ","b":"true","s":"7","o":"{\"i\":\"9007199254740993\"}","l":"[\"2\"]","u":"4"}`, true,
+			`{"n":1.5,"i":5,"b":true,"s":"7","o":{"i":9007199254740993},"l":[2],"u":4}`},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			got, err := mustFrom(t, test.schema).Prepare([]byte(test.data), test.convert)
+			if err != nil || string(got) != test.want {
+				t.Errorf("got %s, %v; want %s", got, err, test.want)
+			}
+		})
+	}
+	for _, data := range []string{`{"i":"1.5"}`, `{"i":"five"}`, `{"i":""}`, `{"b":"1"}`, `{"o":"{"}`, `{"u":"null"}`, `{"l":"[3]"}`, ``} {
+		if got, err := mustFrom(t, mixed).Prepare([]byte(data), true); err == nil {
+			t.Errorf("%s was converted to %s", data, got)
+		}
+	}
+}
+
+func TestManyProperties(t *testing.T) {
+	var names, properties, members []string
+	for i := range 70 {
+		names = append(names, fmt.Sprintf(`"p%02d"`, i))
+		properties, members = append(properties, names[i]+":true"), append(members, names[i]+":1")
+	}
+	s := mustFrom(t, `{"properties":{`+strings.Join(properties, ",")+`},"required":[`+strings.Join(names, ",")+`]}`)
+	if err := s.Validate([]byte("{" + strings.Join(members, ",") + "}")); err != nil {
+		t.Error(err)
+	}
+	members[69] = members[68]
+	if err := s.Validate([]byte("{" + strings.Join(members, ",") + "}")); fmt.Sprint(err) != "p69: required but missing" {
+		t.Errorf("a repeated property stands in for a missing one: %v", err)
+	}
+}
+
+func TestErrors(t *testing.T) {
+	const shapes = `{"oneOf":[{"properties":{"kind":{"const":"dot"},"r":{"type":"number"}},"required":["r"]},
+		{"properties":{"kind":{"const":"box"},"w":{"type":"number"}},"required":["w"]}]}`
+	for _, test := range []struct{ schema, data, want string }{
+		{`{"properties":{"items":{"items":{"properties":{"count":{"type":"integer"}}}}},"required":["name"]}`, `{"items":[{},{},{"count":"5"}]}`,
+			`items[2].count: want integer, got string "5"; name: required but missing`},
+		{`{"type":["null","array"]}`, `1.5`, `want array or null, got number 1.5`},
+		{`{"properties":{"a":true,"b":true},"additionalProperties":false}`, `{"A":1,"x y\n":2}`,
+			`A: unexpected property (known: a, b); ["x y\n"]: unexpected property`},
+		{`{"enum":["a",1]}`, `null`, `want one of "a", 1, got null`},
+		{`{"items":{"minimum":1,"exclusiveMaximum":5,"multipleOf":0.5}}`, `[0,5,1.2]`,
+			`[0]: want at least 1, got 0; [1]: want less than 5, got 5; [2]: want a multiple of 0.5, got 1.2`},
+		{`{"maxLength":1,"pattern":"^a"}`, `"éé"`, `want at most 1 character, got 2 in "éé"; want a string matching ^a, got "éé"`},
+		{`{"minItems":3,"uniqueItems":true}`, `[1,1]`, `want at least 3 items, got 2; [1]: want unique items, got 1, as at index 0`},
+		{shapes, `{"kind":"box","w":"1"}`, `w: want number, got string "1"`},
+		{shapes, `{}`, `fits none of the alternatives: (1) r: required but missing, (2) w: required but missing`},
+		{shapes, `{"r":1,"w":1}`, `want a value that fits exactly one alternative, got one that fits 2: {"r":1,"w":1}`},
+		{`{"anyOf":[{"type":"string"},{"type":"null"}]}`, `true`, `want string or null, got boolean true`},
+		{`{"not":{"type":"null"}}`, `null`, `want a value that does not fit {"type":"null"}, got null`},
+		{`{"if":{"required":["a"]},"then":{"required":["b"]}}`, `{"a":1}`, `b: required but missing`},
+		{`{"dependentRequired":{"a":["b"]}}`, `{"a":1}`, `dependentRequired["a"]: missing properties ["b"]`},
+		{`{"type":"integer"}`, `"` + strings.Repeat("é", 999) + `"`, `want integer, got string "` + strings.Repeat("é", 59) + `…`},
+		{`{"type":"integer"}`, "\"\u202e\u009b\"", `want integer, got string "\u202e\u009b"`},
+	} {
+		_, err := mustFrom(t, test.schema).Prepare([]byte(test.data), false)
+		if e, ok := errors.AsType[*Error](err); !ok || e.Error() != test.want {
+			t.Errorf("%s under %s:\n got %v\nwant %s", test.data, test.schema, err, test.want)
+		}
+	}
+}
+
+func TestErrorsAreCapped(t *testing.T) {
+	err := mustFrom(t, `{"items":{"type":"string"}}`).Validate([]byte("[" + strings.Repeat("1,", 5000) + "1]"))
+	if text := fmt.Sprint(err); strings.Count(text, "want string") != maxProblems || !strings.HasSuffix(text, "; and more") {
+		t.Errorf("got %s", text)
+	}
+}
+
+func TestLargeIntegersAreNotRounded(t *testing.T) {
+	for _, text := range []string{`{"maximum":9007199254740992}`, `{"const":9007199254740992}`} {
+		s := mustFrom(t, text)
+		if s.Validate([]byte(`9007199254740992`)) != nil || s.Validate([]byte(`9007199254740993`)) == nil {
+			t.Errorf("%s does not tell 2^53 from its successor", text)
+		}
+	}
+}
+
+// Trying both alternatives at each of 200 levels would never end.
+func TestRecursiveAlternativesAreBounded(t *testing.T) {
+	s := mustFrom(t, `{"anyOf":[{"type":"array","items":{"$ref":"#"}},{"type":"array","items":{"$ref":"#"},"maxItems":9}]}`)
+	data := strings.Repeat("[", 200) + "1" + strings.Repeat("]", 200)
+	if _, err := s.Prepare([]byte(data), false); !errors.Is(err, errTooComplex) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestConcurrentFirstUse(t *testing.T) {
+	type fresh struct{ N int }
+	var wg sync.WaitGroup
+	for range 8 {
+		wg.Go(func() {
+			if err := mustFor[fresh](t, false).Validate([]byte(`{"N":"x"}`)); err == nil {
+				t.Error("a string passed for an integer")
+			}
+		})
+	}
+	wg.Wait()
+}
