@@ -2,7 +2,6 @@ package schema
 
 import (
 	"regexp"
-	"slices"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -66,6 +65,14 @@ func unconstrained(types typeSet) *node {
 // wantsInteger reports whether the only numbers that n takes are integers.
 func (n *node) wantsInteger() bool { return n.types&typeNumber == typeInteger }
 
+func (n *node) addProperty(name string, schema *node) {
+	if n.byName == nil {
+		n.byName = map[string]int{}
+	}
+	n.byName[name] = len(n.properties)
+	n.properties = append(n.properties, property{name: name, quoted: string(jsonscan.AppendString(nil, name)), node: schema})
+}
+
 // member returns the schema for the member with the given key.
 func (n *node) member(key string) *node {
 	if i, ok := n.byName[key]; ok {
@@ -97,7 +104,7 @@ func compile(doc *jsonschema.Schema, inferred *inference) *program {
 	}
 	root := c.node(doc)
 	if inferred == nil {
-		root = withDefaults(root)
+		root = withDefaults(root, doc)
 	}
 	return &program{root: root, nodes: len(c.shared), written: inferred == nil}
 }
@@ -191,16 +198,8 @@ func (c *compiler) objects(n *node, s *jsonschema.Schema) {
 	if s.PatternProperties == nil { // Otherwise the library knows what is additional.
 		n.additional = c.nodeOrAnything(s.AdditionalProperties)
 	}
-	if len(s.Properties)+len(s.Required) == 0 {
-		return
-	}
-	n.byName = make(map[string]int, len(s.Properties))
-	add := func(name string, schema *node) {
-		n.byName[name] = len(n.properties)
-		n.properties = append(n.properties, property{name: name, quoted: string(jsonscan.AppendString(nil, name)), node: schema})
-	}
 	for i, name := range orderedNames(s.Properties, s.PropertyOrder) {
-		add(name, c.node(s.Properties[name]))
+		n.addProperty(name, c.node(s.Properties[name]))
 		// A default from a struct tag holds wherever the struct appears.
 		if fill := s.Properties[name].Default; fill != nil && c.inferred != nil {
 			n.properties[i].fill = fill
@@ -209,43 +208,11 @@ func (c *compiler) objects(n *node, s *jsonschema.Schema) {
 	}
 	for _, name := range s.Required {
 		if _, ok := n.byName[name]; !ok {
-			add(name, n.additional)
+			n.addProperty(name, n.additional)
 		}
 		if p := &n.properties[n.byName[name]]; !p.required {
 			p.required = true
 			n.required++
 		}
 	}
-}
-
-// withDefaults returns n with the fills that the library's ApplyDefaults makes:
-// along chains of optional properties from the root, creating missing objects
-// on the way. It copies the nodes, as a "$ref" to one of them gets no defaults.
-func withDefaults(n *node) *node {
-	if !hasDefaults(n.doc) {
-		return n
-	}
-	c := *n
-	c.properties = slices.Clone(n.properties)
-	for i := range c.properties {
-		p := &c.properties[i]
-		s := n.doc.Properties[p.name]
-		if p.required || !hasDefaults(s) {
-			continue
-		}
-		if p.node, p.fill = withDefaults(p.node), s.Default; p.fill == nil {
-			p.fill = []byte("{}")
-		}
-		c.filled++
-	}
-	return &c
-}
-
-func hasDefaults(s *jsonschema.Schema) bool {
-	for _, p := range s.Properties {
-		if hasDefaults(p) {
-			return true
-		}
-	}
-	return s.Default != nil
 }

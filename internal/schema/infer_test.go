@@ -25,7 +25,7 @@ type (
 	ordinary struct {
 		base
 		A    bool `json:"a,omitempty" jsonschema:"a <flag>" default:"x" enum:"y" mcp:"z"`
-		B    int8 `json:"-,"`
+		B    int8 `json:"b-1"`
 		C    uint16
 		D    *int32 `json:",omitzero"`
 		E    uint64

@@ -31,6 +31,8 @@ func TestPrepare(t *testing.T) {
 		{"duplicates in bad UTF-8", `true`, "{\"\xff\":1,\"\xfe\":2}", false, "{\"\ufffd\":2}"},
 		{"defaults", defaults, `{}`, false, `{"a":1,"o":{"b":"x"}}`},
 		{"defaults give way", defaults, `{"a":null,"o":{"b":2}}`, false, `{"a":null,"o":{"b":2}}`},
+		{"defaults beside a draft 7 $ref", `{"$schema":"http://json-schema.org/draft-07/schema#","$ref":"#/definitions/d",
+			"definitions":{"d":true},"properties":{"a":{"default":1}}}`, `{}`, false, `{"a":1}`},
 		{"conversion", mixed, `{"n":"1.5","i":" 5.0 ","b":"true","s":"7","o":"{\"i\":\"9007199254740993\"}","l":"[\"2\"]","u":"4"}`, true,
 			`{"n":1.5,"i":5,"b":true,"s":"7","o":{"i":9007199254740993},"l":[2],"u":4}`},
 	} {
