@@ -69,21 +69,6 @@ func ReadRefusal(ctx context.Context, req *http.Request, resp *http.Response) *R
 	return r
 }
 
-type serverKey struct{}
-
-// WithServer tells a handler which MCP server a transport is talking to.
-// TokenSource has no parameter for that, and a context also passes through
-// handlers that wrap ours.
-func WithServer(ctx context.Context, server *url.URL) context.Context {
-	return context.WithValue(ctx, serverKey{}, server)
-}
-
-// ServerFrom returns the URL given to [WithServer], or nil.
-func ServerFrom(ctx context.Context) *url.URL {
-	server, _ := ctx.Value(serverKey{}).(*url.URL)
-	return server
-}
-
 // Union returns the scopes of all lists, each once, in order of appearance.
 func Union(lists ...[]string) []string {
 	seen := map[string]bool{}

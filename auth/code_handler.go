@@ -1,0 +1,182 @@
+package auth
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"golang.org/x/oauth2"
+
+	"github.com/belay-mcp/belay/internal/oauthflow"
+	"github.com/belay-mcp/belay/internal/oauthhttp"
+)
+
+// An AuthorizationCodeHandler is an [OAuthHandler] that has a user log in, by
+// the authorization code flow with PKCE, and then keeps the token fresh.
+//
+// Connections may share a handler. Each server gets only the token that was
+// issued for it.
+type AuthorizationCodeHandler struct {
+	config     AuthorizationCodeHandlerConfig
+	grants     oauthflow.Grants
+	registered registrations
+
+	// The issuer that the preregistered client belongs to. It is used only inside
+	// grants.Authorize, which runs one call at a time.
+	owner string
+}
+
+var _ DPoPHandler = (*AuthorizationCodeHandler)(nil)
+
+// NewAuthorizationCodeHandler returns a handler, or an error that says what is
+// wrong with config. What config points to must not change afterwards.
+func NewAuthorizationCodeHandler(config *AuthorizationCodeHandlerConfig) (*AuthorizationCodeHandler, error) {
+	if config == nil {
+		return nil, errors.New("config must be provided")
+	}
+	h := &AuthorizationCodeHandler{config: *config}
+	if err := h.config.complete(); err != nil {
+		return nil, err
+	}
+	if config.PreregisteredClient != nil {
+		h.owner = config.PreregisteredClient.Issuer
+	}
+	return h, nil
+}
+
+// TokenSource returns the source of tokens, or nil before the first login. A
+// transport gets the source for its own server, and other callers the latest.
+func (h *AuthorizationCodeHandler) TokenSource(ctx context.Context) (oauth2.TokenSource, error) {
+	server := oauthflow.ServerFrom(ctx)
+	grant := h.grants.For(server)
+	if grant == nil && server != nil && h.config.TokenStore != nil {
+		l, err := h.restore(ctx, server)
+		if err != nil {
+			return nil, err
+		}
+		// An empty grant is kept too, so that the store is not read for every request.
+		grant = h.grants.Add(l.grant(ctx))
+	}
+	if source := h.grants.Use(ctx, grant); source != nil {
+		return source, nil
+	}
+	return h.config.InitialTokenSource, nil
+}
+
+// DPoPSigner implements [DPoPHandler].
+func (h *AuthorizationCodeHandler) DPoPSigner() DPoPSigner { return h.config.DPoP }
+
+// Authorize finds the authorization server, registers if need be, and has the
+// user log in, asking for the scopes of earlier logins as well. It spares the
+// user if a refresh token or the TokenStore can replace the refused token.
+//
+// A 403 that does not ask for more scopes is nothing a login would mend, so
+// Authorize then does nothing and returns nil.
+func (h *AuthorizationCodeHandler) Authorize(ctx context.Context, req *http.Request, resp *http.Response) error {
+	refusal := oauthflow.ReadRefusal(ctx, req, resp)
+	if refusal.Status == http.StatusForbidden && !refusal.InsufficientScope {
+		return nil
+	}
+	return h.grants.Authorize(ctx, refusal, func(previous *oauthflow.Grant) (*oauthflow.Grant, error) {
+		return h.authorize(ctx, refusal, previous)
+	})
+}
+
+func (h *AuthorizationCodeHandler) authorize(ctx context.Context, refusal *oauthflow.Refusal, previous *oauthflow.Grant) (*oauthflow.Grant, error) {
+	guard := h.guard(refusal.Server)
+	target, err := oauthflow.Discover(ctx, guard, refusal, h.owner)
+	if err != nil {
+		return nil, err
+	}
+	if target.Undescribed {
+		return nil, fmt.Errorf("authorization server %q publishes no metadata, so its support for PKCE cannot be verified", target.Server.Issuer)
+	}
+	if err := oauthflow.CheckCodeFlow(guard, target.Server); err != nil {
+		return nil, err
+	}
+	l, err := h.restore(ctx, refusal.Server)
+	if err != nil {
+		return nil, err
+	}
+	// Another process may have logged in since this one last looked.
+	if l.Token != nil && !previous.Serves(target) {
+		previous = l.grant(ctx)
+	}
+	if previous.Serves(target) && !refusal.InsufficientScope && (refusal.Token != "" || l.Token != nil) {
+		if source, ok := previous.Source.(*oauthflow.Source); ok {
+			err := source.Replace(ctx, refusal.Token)
+			if err == nil {
+				return previous, nil
+			}
+			if !oauthflow.LoginNeeded(err) {
+				return nil, err
+			}
+		}
+	}
+	scopes := previous.Widen(target, h.scopesFor(target))
+	if l.Resource == target.Resource && l.Client.belongsTo(target.Server.Issuer) {
+		scopes = oauthflow.Union(l.Scopes, scopes)
+	}
+	return h.logIn(ctx, l, target, scopes)
+}
+
+func (h *AuthorizationCodeHandler) guard(server *url.URL) *oauthhttp.Guard {
+	return oauthhttp.NewGuard(h.config.Client, server, oauthhttp.Policy(h.config.Network))
+}
+
+func (h *AuthorizationCodeHandler) scopesFor(target *oauthflow.Target) []string {
+	scopes := slices.Clone(target.Scopes)
+	if h.config.ScopeFilter != nil {
+		scopes = h.config.ScopeFilter(scopes)
+	}
+	if h.config.RequestRefreshToken && slices.Contains(target.Server.ScopesSupported, "offline_access") {
+		scopes = oauthflow.Union(scopes, []string{"offline_access"})
+	}
+	return scopes
+}
+
+// logIn takes the user through the flow, and replaces the contents of l.
+func (h *AuthorizationCodeHandler) logIn(ctx context.Context, l *login, target *oauthflow.Target, scopes []string) (*oauthflow.Grant, error) {
+	c, err := h.chooseClient(ctx, l, target.Server)
+	if err != nil {
+		return nil, err
+	}
+	l.record = record{Resource: target.Resource, Scopes: scopes, TokenURL: target.Server.TokenEndpoint, Client: c}
+	flow := &oauthflow.CodeFlow{
+		Server: target.Server, Token: l.endpoint(), RedirectURL: h.config.RedirectURL, Scopes: scopes,
+		RefuseUnadvertisedIss: !h.config.AcceptUnadvertisedIss,
+	}
+	if c.Kind == dynamicClient {
+		flow.Register = func(ctx context.Context, redirectURL string) error {
+			moved, err := h.register(ctx, l.guard, target.Server, redirectURL)
+			if err == nil {
+				l.Client = moved
+				flow.Token = l.endpoint()
+			}
+			return err
+		}
+	}
+	l.Token, err = flow.Run(ctx, func(ctx context.Context, authURL string) (*oauthflow.Callback, error) {
+		result, err := h.config.AuthorizationCodeFetcher(ctx, &AuthorizationArgs{URL: authURL})
+		return (*oauthflow.Callback)(result), err
+	})
+	if err != nil {
+		return nil, err
+	}
+	l.Client.Style = flow.Token.Style
+	h.remember(l.Client)
+	if err := l.save(ctx); err != nil {
+		return nil, err
+	}
+	grant := l.grant(ctx)
+	if h.config.NewTokenSource != nil {
+		grant.Source, err = h.config.NewTokenSource(flow.Token.Context(context.WithoutCancel(ctx)), flow.Config(), l.Token)
+		if err != nil {
+			return nil, fmt.Errorf("constructing the token source: %w", err)
+		}
+	}
+	return grant, nil
+}

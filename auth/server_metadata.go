@@ -1,0 +1,27 @@
+package auth
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"github.com/belay-mcp/belay/internal/oauthflow"
+	"github.com/belay-mcp/belay/oauthex"
+)
+
+// GetAuthServerMetadata looks for an issuer's metadata at the well-known
+// locations of OAuth and OpenID Connect, and checks the first document it finds
+// as [oauthex.GetAuthServerMeta] does. If every location answers with a 4xx
+// status, it returns nil and no error.
+func GetAuthServerMetadata(ctx context.Context, issuerURL string, httpClient *http.Client) (*oauthex.AuthServerMeta, error) {
+	locations, err := oauthflow.IssuerMetadataURLs(issuerURL)
+	if err != nil {
+		return nil, fmt.Errorf("issuer URL: %w", err)
+	}
+	for _, location := range locations {
+		if meta, err := oauthex.GetAuthServerMeta(ctx, location, issuerURL, httpClient); meta != nil || err != nil {
+			return meta, err
+		}
+	}
+	return nil, nil
+}

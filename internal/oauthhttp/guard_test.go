@@ -1,0 +1,76 @@
+package oauthhttp
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"net/url"
+	"testing"
+)
+
+func TestPrivateAddresses(t *testing.T) {
+	for want, addresses := range map[bool][]string{
+		true: {
+			"10.1.2.3", "172.16.0.1", "192.168.0.1", "127.0.0.2", "169.254.0.1", "100.64.0.1", "0.0.0.0", "0.1.2.3", "224.0.0.1",
+			"::", "::1", "fd00::1", "fe80::1%eth0", "::ffff:10.0.0.1", "64:ff9b::10.0.0.1",
+		},
+		false: {"192.0.2.1", "172.32.0.1", "2001:db8::1", "64:ff9b::192.0.2.1"},
+	} {
+		for _, address := range addresses {
+			if isPrivate(netip.MustParseAddr(address)) != want {
+				t.Errorf("isPrivate(%s) = %t", address, !want)
+			}
+		}
+	}
+}
+
+func TestGuardWithTheUsersDialer(t *testing.T) {
+	errDialed := errors.New("dialed")
+	client := &http.Client{Transport: &http.Transport{
+		DialContext: func(context.Context, string, string) (net.Conn, error) { return nil, errDialed },
+	}}
+	for _, tc := range []struct {
+		chosen, target string
+		resolved       []string
+		want           error
+	}{
+		{"mcp.example", "https://as.example", []string{"192.0.2.1"}, errDialed},
+		{"mcp.example", "https://as.example", []string{"192.0.2.1", "10.0.0.1"}, ErrForbidden},
+		{"mcp.example", "https://MCP.example:8443", []string{"10.0.0.1"}, errDialed},
+		{"mcp.example", "http://as.example", []string{"192.0.2.1"}, ErrForbidden},
+		{"mcp.example", "https://[::ffff:10.0.0.1]", nil, ErrForbidden},
+		{"10.0.0.2", "https://as.example", []string{"10.0.0.1"}, errDialed},
+		{"10.0.0.2", "http://localhost", nil, ErrForbidden},
+		{"localhost", "http://127.0.0.1:2", nil, errDialed},
+		{"localhost", "http://10.0.0.1", nil, ErrForbidden},
+	} {
+		g := NewGuard(client, &url.URL{Host: tc.chosen}, Policy{})
+		g.lookup = func(context.Context, string, string) (addrs []netip.Addr, _ error) {
+			for _, address := range tc.resolved {
+				addrs = append(addrs, netip.MustParseAddr(address))
+			}
+			return addrs, nil
+		}
+		if err := GetJSON(t.Context(), g.Client(), tc.target, nil); !errors.Is(err, tc.want) {
+			t.Errorf("%v: got %v", tc, err)
+		}
+	}
+}
+
+func TestGuardChecksTheAddressItDials(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a private address was reached") }))
+	defer server.Close()
+	g := NewGuard(&http.Client{Transport: &http.Transport{}}, &url.URL{Host: "mcp.example"}, Policy{})
+	g.lookup = func(context.Context, string, string) ([]netip.Addr, error) { return nil, nil }
+	transport, err := g.route(httptest.NewRequest(http.MethodGet, "https://as.example", nil))
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The test's own server stands for whatever that name would resolve to.
+	if err := GetJSON(t.Context(), &http.Client{Transport: transport}, server.URL, nil); !errors.Is(err, ErrForbidden) {
+		t.Errorf("got %v", err)
+	}
+}
