@@ -42,7 +42,8 @@ type AuthorizationCodeHandlerConfig struct {
 	ScopeFilter func(discovered []string) []string
 
 	// RequestRefreshToken adds the scope "offline_access" if the authorization
-	// server lists it. The client's metadata should also have "refresh_token"
+	// server lists it, and with it prompt=consent, without which OpenID providers
+	// ignore that scope. The client's metadata should also have "refresh_token"
 	// among its grant types.
 	RequestRefreshToken bool
 

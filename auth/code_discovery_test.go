@@ -80,10 +80,21 @@ func TestServerWithoutResourceMetadata(t *testing.T) {
 	connectWithCode(t, undescribed(old(http.NotFound))).MustCall(t)
 	oauthtest.WantError(t, connectWithCode(t, undescribed(old(broken))).Call(t.Context()), "503")
 	oauthtest.WantError(t, connectWithCode(t, undescribed(oauthtest.New())).Call(t.Context()), "PKCE")
+
+	promised := undescribed(old(http.NotFound))
+	pointAt(promised, oauthtest.ServerURL, resourceMetadataURL)
+	oauthtest.WantError(t, connectWithCode(t, promised).Call(t.Context()), "protected resource metadata")
+}
+
+func TestWebPageInPlaceOfMetadataIsPassedOver(t *testing.T) {
+	w := oauthtest.New()
+	w.Routes[oauthtest.Issuer+"/.well-known/oauth-authorization-server"] = oauthtest.JSON(http.StatusOK, "<html>")
+	connectWithCode(t, w).MustCall(t)
 }
 
 func TestUnfitMetadataIsRefusedBeforeALogin(t *testing.T) {
 	for phrase, spoil := range map[string]func(*oauthtest.World){
+		"no DPoP key":              func(w *oauthtest.World) { w.Resource.DPOPBoundAccessTokensRequired = true },
 		"PKCE":                     func(w *oauthtest.World) { w.Server.CodeChallengeMethodsSupported = []string{"plain"} },
 		"does not match issuer":    func(w *oauthtest.World) { w.Server.Issuer = "https://other.example" },
 		"no authorization servers": func(w *oauthtest.World) { w.Resource.AuthorizationServers = nil },

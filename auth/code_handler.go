@@ -7,12 +7,18 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"time"
 
 	"golang.org/x/oauth2"
 
 	"github.com/belay-mcp/belay/internal/oauthflow"
 	"github.com/belay-mcp/belay/internal/oauthhttp"
 )
+
+const offlineAccess = "offline_access"
+
+// Scopes that a login asked for in vain are not asked for again this soon.
+const stepUpRest = time.Minute
 
 // An AuthorizationCodeHandler is an [OAuthHandler] that has a user log in, by
 // the authorization code flow with PKCE, and then keeps the token fresh.
@@ -73,14 +79,18 @@ func (h *AuthorizationCodeHandler) DPoPSigner() DPoPSigner { return h.config.DPo
 // user log in, asking for the scopes of earlier logins as well. It spares the
 // user if a refresh token or the TokenStore can replace the refused token.
 //
-// A 403 that does not ask for more scopes is nothing a login would mend, so
-// Authorize then does nothing and returns nil.
+// A login would not mend a 403 that asks for no scopes, or only for some that
+// the user was asked for within the last minute. Authorize then does nothing and
+// returns nil.
 func (h *AuthorizationCodeHandler) Authorize(ctx context.Context, req *http.Request, resp *http.Response) error {
 	refusal := oauthflow.ReadRefusal(ctx, req, resp)
 	if refusal.Status == http.StatusForbidden && !refusal.InsufficientScope {
 		return nil
 	}
 	return h.grants.Authorize(ctx, refusal, func(previous *oauthflow.Grant) (*oauthflow.Grant, error) {
+		if refusal.InsufficientScope && previous.Asked(refusal.Scopes) && time.Since(previous.LoggedIn) < stepUpRest {
+			return previous, nil
+		}
 		return h.authorize(ctx, refusal, previous)
 	})
 }
@@ -89,6 +99,9 @@ func (h *AuthorizationCodeHandler) authorize(ctx context.Context, refusal *oauth
 	guard := h.guard(refusal.Server)
 	target, err := oauthflow.Discover(ctx, guard, refusal, h.owner)
 	if err != nil {
+		return nil, err
+	}
+	if err := target.CheckDPoP(h.config.DPoP); err != nil {
 		return nil, err
 	}
 	if target.Undescribed {
@@ -132,8 +145,8 @@ func (h *AuthorizationCodeHandler) scopesFor(target *oauthflow.Target) []string 
 	if h.config.ScopeFilter != nil {
 		scopes = h.config.ScopeFilter(scopes)
 	}
-	if h.config.RequestRefreshToken && slices.Contains(target.Server.ScopesSupported, "offline_access") {
-		scopes = oauthflow.Union(scopes, []string{"offline_access"})
+	if h.config.RequestRefreshToken && slices.Contains(target.Server.ScopesSupported, offlineAccess) {
+		scopes = oauthflow.Union(scopes, []string{offlineAccess})
 	}
 	return scopes
 }
@@ -148,6 +161,9 @@ func (h *AuthorizationCodeHandler) logIn(ctx context.Context, l *login, target *
 	flow := &oauthflow.CodeFlow{
 		Server: target.Server, Token: l.endpoint(), RedirectURL: h.config.RedirectURL, Scopes: scopes,
 		RefuseUnadvertisedIss: !h.config.AcceptUnadvertisedIss,
+	}
+	if h.config.RequestRefreshToken && slices.Contains(scopes, offlineAccess) {
+		flow.Prompt = "consent"
 	}
 	if c.Kind == dynamicClient {
 		flow.Register = func(ctx context.Context, redirectURL string) error {
@@ -172,6 +188,7 @@ func (h *AuthorizationCodeHandler) logIn(ctx context.Context, l *login, target *
 		return nil, err
 	}
 	grant := l.grant(ctx)
+	grant.LoggedIn = time.Now()
 	if h.config.NewTokenSource != nil {
 		grant.Source, err = h.config.NewTokenSource(flow.Token.Context(context.WithoutCancel(ctx)), flow.Config(), l.Token)
 		if err != nil {

@@ -116,103 +116,6 @@ func TestRegistrationOrder(t *testing.T) {
 	oauthtest.WantError(t, connectWithCode(t, w, withDocument).Call(t.Context()), "no configured client registration methods")
 }
 
-func TestTwentyCallsShareALoginAndARefresh(t *testing.T) {
-	for name, lifetime := range map[string]int{"an hour": 3600, "shorter than the margin": 4} {
-		t.Run(name, func(t *testing.T) {
-			inWorld(t, func(t *testing.T, w *oauthtest.World) {
-				w.Lifetime = lifetime
-				h := codeHandler(t, w)
-				a, b := w.Connect(h, oauthtest.ServerURL), w.Connect(h, oauthtest.ServerURL)
-				callTogether(t, a, b)
-				w.Expect(t, "register=1 login=1 token=1")
-				time.Sleep(2 * time.Hour)
-				callTogether(t, a, b)
-				w.Expect(t, "register=1 login=1 token=2")
-				time.Sleep(2 * time.Hour)
-				w.RevokeRefresh()
-				callTogether(t, a, b)
-				w.Expect(t, "register=1 login=2 token=4")
-			})
-		})
-	}
-}
-
-func TestRefreshOutlivesTheFirstCall(t *testing.T) {
-	ownSource := func(c *codeConfig) {
-		c.NewTokenSource = func(ctx context.Context, config *oauth2.Config, token *oauth2.Token) (oauth2.TokenSource, error) {
-			return config.TokenSource(ctx, token), nil
-		}
-	}
-	withKeys := func(c *codeConfig) {
-		c.PreregisteredClient = &oauthex.ClientCredentials{ClientID: "keyed", PrivateKeyJWTAuth: oauthtest.Signer{}}
-		c.DPoP = oauthtest.Signer{}
-	}
-	for name, options := range map[string][]func(*codeConfig){
-		"default": nil, "own source": {ownSource}, "keys": {withKeys}, "own source and keys": {ownSource, withKeys},
-	} {
-		t.Run(name, func(t *testing.T) {
-			inWorld(t, func(t *testing.T, w *oauthtest.World) {
-				c := connectWithCode(t, w, options...)
-				for range 3 {
-					c.MustCall(t)
-					time.Sleep(2 * time.Hour)
-				}
-				if logins, tokens := len(w.Seen("/authorize")), len(w.Seen("/token")); logins != 1 || tokens != 3 {
-					t.Fatal(w.Tally())
-				}
-				for _, r := range w.Seen("/token") {
-					if r.Form.Get("resource") != oauthtest.ServerURL {
-						t.Errorf("no resource in %v", r.Form)
-					}
-				}
-			})
-		})
-	}
-}
-
-func TestExpiryWithoutRefreshTokenLogsInAgain(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *oauthtest.World) {
-		w.Refresh = false
-		c := connectWithCode(t, w)
-		c.MustCall(t)
-		time.Sleep(time.Hour - time.Second)
-		c.MustCall(t)
-		w.Expect(t, "register=1 login=1 token=1")
-		time.Sleep(time.Minute)
-		c.MustCall(t)
-		w.Expect(t, "register=1 login=2 token=2")
-	})
-}
-
-func TestRefusedTokenIsRefreshedBeforeTheUserIsAsked(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *oauthtest.World) {
-		c := connectWithCode(t, w)
-		c.MustCall(t)
-		w.RevokeAccess()
-		c.MustCall(t)
-		w.Expect(t, "register=1 login=1 token=2")
-		w.RevokeAccess() // so refreshing does not help
-		c.MustCall(t)
-		w.Expect(t, "register=1 login=2 token=3")
-	})
-}
-
-func TestRefreshFailureIsARetrieveErrorWithoutSecrets(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *oauthtest.World) {
-		w.Server.TokenEndpointAuthMethodsSupported = []string{"client_secret_post"}
-		c := connectWithCode(t, w, preregistered)
-		c.MustCall(t)
-		time.Sleep(2 * time.Hour)
-		w.DropClients()
-		err := c.Call(t.Context())
-		if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); !ok || refusal.ErrorCode != "invalid_client" {
-			t.Fatalf("got %v", err)
-		}
-		oauthtest.WantError(t, err, "client_secret=************&")
-		oauthtest.WantError(t, err, "refresh_token=****************&")
-	})
-}
-
 func TestRegistersAgain(t *testing.T) {
 	t.Run("after the server dropped the client", func(t *testing.T) {
 		inWorld(t, func(t *testing.T, w *oauthtest.World) {
@@ -277,6 +180,24 @@ func TestScopes(t *testing.T) {
 			t.Errorf("login %d asked for %q, want %q", i, got, want)
 		}
 	}
+	if got := w.Seen("/authorize")[0].Form.Get("prompt"); got != "consent" {
+		t.Errorf("prompt = %q", got)
+	}
+}
+
+func TestFruitlessStepUpIsNotRepeatedAtOnce(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *oauthtest.World) {
+		w.Routes[oauthtest.ServerURL] = func(rw http.ResponseWriter, _ *http.Request) {
+			rw.Header().Set("WWW-Authenticate", `Bearer error="insufficient_scope", scope="admin"`)
+			rw.WriteHeader(http.StatusForbidden)
+		}
+		c := connectWithCode(t, w)
+		for range 4 {
+			oauthtest.WantError(t, c.Call(t.Context()), "status 403")
+			time.Sleep(25 * time.Second)
+		}
+		w.Expect(t, "register=1 login=2 token=2")
+	})
 }
 
 func TestPlainForbiddenStartsNoLogin(t *testing.T) {

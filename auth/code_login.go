@@ -154,18 +154,19 @@ func (l *login) refresh(ctx context.Context) (*oauth2.Token, error) {
 	}
 	form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {l.Token.RefreshToken}}
 	token, err := l.endpoint().Request(ctx, form, nil)
-	switch code := oauthhttp.ErrorCode(err); {
+	unknownClient := oauthhttp.ErrorCode(err) == "invalid_client"
+	switch {
 	case err == nil:
 		l.Token = token
 		return token, nil
-	case code == "invalid_client" && l.Client.Kind == dynamicClient:
+	case unknownClient && l.Client.Kind == dynamicClient:
 		// The server has dropped the registration.
 		l.registered.take(l.Client.Issuer)
 		l.record = record{}
-		return nil, fmt.Errorf("%w: %w", oauthflow.ErrLoginNeeded, err)
-	case code == "invalid_grant" || code == "unauthorized_client" || code == "unsupported_grant_type":
+	case !unknownClient && oauthhttp.RefusedForGood(err):
 		l.Token = nil
-		return nil, fmt.Errorf("%w: %w", oauthflow.ErrLoginNeeded, err)
+	default:
+		return nil, fmt.Errorf("refreshing the token: %w", err)
 	}
-	return nil, fmt.Errorf("refreshing the token: %w", err)
+	return nil, fmt.Errorf("%w: %w", oauthflow.ErrLoginNeeded, err)
 }

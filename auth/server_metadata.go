@@ -11,8 +11,8 @@ import (
 
 // GetAuthServerMetadata looks for an issuer's metadata at the well-known
 // locations of OAuth and OpenID Connect, and checks the first document it finds
-// as [oauthex.GetAuthServerMeta] does. If every location answers with a 4xx
-// status, it returns nil and no error.
+// as [oauthex.GetAuthServerMeta] does. If no location has one, it returns nil
+// and no error.
 func GetAuthServerMetadata(ctx context.Context, issuerURL string, httpClient *http.Client) (*oauthex.AuthServerMeta, error) {
 	locations, err := oauthflow.IssuerMetadataURLs(issuerURL)
 	if err != nil {

@@ -72,8 +72,8 @@ type AuthServerMeta struct {
 }
 
 // GetAuthServerMeta fetches the metadata of issuer from metadataURL with c, or
-// with [http.DefaultClient] if c is nil. After a 4xx status it returns nil and
-// no error, so that the caller can look elsewhere.
+// with [http.DefaultClient] if c is nil. After a 4xx status other than 408 and
+// 429 it returns nil and no error, so that the caller can look elsewhere.
 //
 // The document must name issuer, give or take a trailing slash. It and its
 // endpoints must be on HTTPS or loopback. Support for PKCE is not checked,

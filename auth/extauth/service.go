@@ -35,6 +35,9 @@ func (s *service) authorize(ctx context.Context, req *http.Request, resp *http.R
 		if err := oauthflow.CheckOwner(s.creds.Issuer, target.Server.Issuer); err != nil {
 			return nil, err
 		}
+		if err := target.CheckDPoP(s.dpop); err != nil {
+			return nil, err
+		}
 		endpoint := oauthflow.Endpoint(guard.Client(), target.Server, &s.creds)
 		endpoint.Resource, endpoint.DPoP = target.Resource, s.dpop
 		scopes := previous.Widen(target, target.Scopes)

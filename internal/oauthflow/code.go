@@ -29,6 +29,7 @@ type CodeFlow struct {
 	RedirectURL string
 	Scopes      []string
 	LoginHint   string
+	Prompt      string
 
 	// RefuseUnadvertisedIss makes an iss parameter an error if the server's
 	// metadata does not promise one.
@@ -98,6 +99,9 @@ func (f *CodeFlow) authURL() string {
 	}
 	if f.LoginHint != "" {
 		options = append(options, oauth2.SetAuthURLParam("login_hint", f.LoginHint))
+	}
+	if f.Prompt != "" {
+		options = append(options, oauth2.SetAuthURLParam("prompt", f.Prompt))
 	}
 	return f.Config().AuthCodeURL(f.state, options...)
 }

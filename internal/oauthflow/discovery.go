@@ -1,6 +1,7 @@
 package oauthflow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,16 @@ type Target struct {
 	// Undescribed says that the MCP server named an authorization server that
 	// publishes no metadata, so that Server is guesswork.
 	Undescribed bool
+
+	needsDPoP bool
+}
+
+// CheckDPoP refuses to obtain a token that the server would not take.
+func (t *Target) CheckDPoP(signer oauthhttp.DPoPSigner) error {
+	if t.needsDPoP && signer == nil {
+		return errors.New("the server accepts only DPoP-bound tokens, and the handler's configuration has no DPoP key")
+	}
+	return nil
 }
 
 // Discover finds the authorization server for a refused request. If there are
@@ -42,7 +53,7 @@ func Discover(ctx context.Context, guard *oauthhttp.Guard, r *Refusal, preferred
 			return nil, errors.New("protected resource metadata has no authorization servers")
 		}
 		issuer = issuers[max(0, slices.IndexFunc(issuers, func(s string) bool { return oauthhttp.SameIssuer(s, preferred) }))]
-		t.Resource = resource.Resource
+		t.Resource, t.needsDPoP = resource.Resource, resource.DPOPBoundAccessTokensRequired
 		if len(t.Scopes) == 0 {
 			t.Scopes = resource.ScopesSupported
 		}
@@ -69,8 +80,8 @@ func Discover(ctx context.Context, guard *oauthhttp.Guard, r *Refusal, preferred
 }
 
 // findResource returns the server's metadata, or nil if it has none. Then
-// unreadable holds what went wrong other than absence: an old server may answer
-// any unknown path with a web page, which need not stop the login.
+// unreadable holds what casts doubt on that. It need not stop the login, as an
+// old server may answer any unknown path with a web page.
 func findResource(ctx context.Context, guard *oauthhttp.Guard, r *Refusal) (meta *oauthex.ProtectedResourceMetadata, unreadable, err error) {
 	var mismatch error
 	for _, location := range resourceMetadataURLs(r) {
@@ -82,7 +93,7 @@ func findResource(ctx context.Context, guard *oauthhttp.Guard, r *Refusal) (meta
 			mismatch = fmt.Errorf("resource %q does not match the server's URL, %s", meta.Resource, oauthhttp.Display(r.Server))
 		case errors.Is(err, oauthhttp.ErrForbidden) || ctx.Err() != nil:
 			return nil, nil, err
-		case !errors.Is(err, oauthhttp.ErrNoDocument):
+		case !errors.Is(err, oauthhttp.ErrNoDocument) || location == r.MetadataURL:
 			unreadable = errors.Join(unreadable, err)
 		}
 	}
@@ -149,13 +160,7 @@ func IssuerMetadataURLs(issuer string) ([]string, error) {
 // FindIssuer fetches and checks an authorization server's metadata. If there is
 // none, the error matches [oauthhttp.ErrNoDocument].
 func FindIssuer(ctx context.Context, guard *oauthhttp.Guard, issuer string) (*oauthex.AuthServerMeta, error) {
-	locations, err := IssuerMetadataURLs(issuer)
-	meta := new(oauthex.AuthServerMeta)
-	for _, location := range locations {
-		if err = oauthhttp.GetJSON(ctx, guard.Client(), location, meta); !errors.Is(err, oauthhttp.ErrNoDocument) {
-			break
-		}
-	}
+	meta, err := fetchIssuer(ctx, guard, issuer)
 	if err == nil && !oauthhttp.SameIssuer(meta.Issuer, issuer) {
 		err = fmt.Errorf("metadata issuer %q does not match issuer URL %q", meta.Issuer, issuer)
 	}
@@ -169,4 +174,23 @@ func FindIssuer(ctx context.Context, guard *oauthhttp.Guard, issuer string) (*oa
 		return nil, fmt.Errorf("failed to get authorization server metadata: %w", err)
 	}
 	return meta, nil
+}
+
+// fetchIssuer returns the first document that can be read. Login pages often
+// answer for every path, so one that cannot does not end the search.
+func fetchIssuer(ctx context.Context, guard *oauthhttp.Guard, issuer string) (*oauthex.AuthServerMeta, error) {
+	locations, err := IssuerMetadataURLs(issuer)
+	var unreadable error
+	for _, location := range locations {
+		meta := new(oauthex.AuthServerMeta)
+		switch err = oauthhttp.GetJSON(ctx, guard.Client(), location, meta); {
+		case err == nil:
+			return meta, nil
+		case errors.Is(err, oauthhttp.ErrForbidden) || ctx.Err() != nil:
+			return nil, err
+		case !errors.Is(err, oauthhttp.ErrNoDocument):
+			unreadable = errors.Join(unreadable, err)
+		}
+	}
+	return nil, cmp.Or(unreadable, err)
 }

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/oauth2"
 
@@ -21,6 +22,7 @@ type Grant struct {
 	Issuer   string
 	Scopes   []string // those that were asked for
 	Source   oauth2.TokenSource
+	LoggedIn time.Time // when a user logged in for it, if known
 }
 
 // ServerID returns the name under which a server's grant is kept.
@@ -34,6 +36,11 @@ func ServerID(server *url.URL) string {
 // the target's resource.
 func (g *Grant) Serves(t *Target) bool {
 	return g != nil && g.Resource == t.Resource && oauthhttp.SameIssuer(g.Issuer, t.Server.Issuer)
+}
+
+// Asked reports whether g, which may be nil, came of asking for all of scopes.
+func (g *Grant) Asked(scopes []string) bool {
+	return g != nil && g.Source != nil && len(Union(g.Scopes, scopes)) == len(g.Scopes)
 }
 
 // Widen returns the scopes to ask for so that none of g's are lost.
@@ -112,7 +119,7 @@ func (gs *Grants) Authorize(ctx context.Context, r *Refusal, obtain func(previou
 	}
 	defer release()
 	current := gs.For(r.Server)
-	if current != nil && current != before && current.Source != nil && len(Union(current.Scopes, r.Scopes)) == len(current.Scopes) {
+	if current != before && current.Asked(r.Scopes) {
 		return nil
 	}
 	g, err := obtain(current)

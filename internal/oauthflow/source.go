@@ -67,10 +67,17 @@ func NewSource(ctx context.Context, token *oauth2.Token, renew func(context.Cont
 func (s *Source) Token() (*oauth2.Token, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !Fresh(s.token) {
-		if err := s.renewLocked(); err != nil {
-			return nil, err
-		}
+	old := s.token
+	if Fresh(old) {
+		return old, nil
+	}
+	err := s.renewLocked()
+	switch {
+	case err == nil:
+	case s.token == nil && old != nil && time.Now().Before(old.Expiry) && !LoginNeeded(err):
+		s.token = old // it has a moment left, and the next call tries again
+	default:
+		return nil, err
 	}
 	return s.token, nil
 }

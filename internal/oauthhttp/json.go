@@ -28,7 +28,8 @@ func Bounded(c *http.Client) *http.Client {
 	return &bounded
 }
 
-// ErrNoDocument matches the error of [GetJSON] when the status is 4xx.
+// ErrNoDocument matches the error of [GetJSON] when the status is 4xx, other
+// than those that mean "try again".
 var ErrNoDocument = errors.New("no such document")
 
 // GetJSON decodes the document at url into v.
@@ -44,7 +45,7 @@ func GetJSON(ctx context.Context, c *http.Client, url string, v any) error {
 	}
 	defer resp.Body.Close()
 	where := Display(req.URL)
-	if resp.StatusCode/100 == 4 {
+	if resp.StatusCode/100 == 4 && !isPassing(resp.StatusCode) {
 		return fmt.Errorf("%s: %w (status %d)", where, ErrNoDocument, resp.StatusCode)
 	}
 	if resp.StatusCode != http.StatusOK {
@@ -58,6 +59,10 @@ func GetJSON(ctx context.Context, c *http.Client, url string, v any) error {
 		return fmt.Errorf("%s: %w", where, err)
 	}
 	return nil
+}
+
+func isPassing(status int) bool {
+	return status >= http.StatusInternalServerError || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests
 }
 
 // ReadBody reads a response of at most 1 MiB.

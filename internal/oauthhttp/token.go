@@ -94,3 +94,19 @@ func ErrorCode(err error) string {
 	}
 	return ""
 }
+
+// RefusedForGood reports whether err is a token endpoint's verdict on a request,
+// as opposed to a passing fault or a proxy's page.
+func RefusedForGood(err error) bool {
+	refusal, ok := errors.AsType[*oauth2.RetrieveError](err)
+	if !ok || refusal.Response == nil || isPassing(refusal.Response.StatusCode) {
+		return false
+	}
+	switch refusal.ErrorCode {
+	case "temporarily_unavailable", "server_error", "slow_down", "use_dpop_nonce":
+		return false
+	case "":
+		return refusal.Response.StatusCode == http.StatusBadRequest || refusal.Response.StatusCode == http.StatusUnauthorized
+	}
+	return true
+}

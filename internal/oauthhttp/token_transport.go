@@ -14,6 +14,8 @@ import (
 	"github.com/belay-mcp/belay/internal/redirect"
 )
 
+const maxQuotedBytes = 1024
+
 // tokenTransport completes token requests. It is a transport so that it also
 // serves the token sources that users build from an oauth2.Config.
 type tokenTransport struct {
@@ -48,7 +50,7 @@ func (t *tokenTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 		if err != nil {
 			return nil, err
 		}
-		if t.endpoint.DPoP != nil && t.endpoint.prover.Observe(resp) && !retried && asksForNonce(body) {
+		if t.endpoint.DPoP != nil && t.endpoint.prover.Observe(resp) && !retried && errorCodeIn(body) == "use_dpop_nonce" {
 			continue
 		}
 		if resp.StatusCode/100 != 2 || !bytes.Contains(body, []byte("access_token")) {
@@ -56,6 +58,10 @@ func (t *tokenTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 			for _, name := range []string{"refresh_token", "code", "code_verifier", "assertion", "client_assertion", "subject_token"} {
 				body = mask(body, form.Get(name))
 			}
+		}
+		if resp.StatusCode/100 != 2 && errorCodeIn(body) == "" {
+			// Package oauth2 puts such a body in its error as it is.
+			body = []byte(Printable(string(body[:min(len(body), maxQuotedBytes)])))
 		}
 		resp.Body = io.NopCloser(bytes.NewReader(body))
 		return resp, nil
@@ -95,9 +101,12 @@ func (t *tokenTransport) complete(req *http.Request, form url.Values) (*http.Req
 	return req, nil
 }
 
-func asksForNonce(body []byte) bool {
+func errorCodeIn(body []byte) string {
 	var refusal struct {
 		Error string `json:"error"`
 	}
-	return json.Unmarshal(body, &refusal) == nil && refusal.Error == "use_dpop_nonce"
+	if json.Unmarshal(body, &refusal) != nil {
+		return ""
+	}
+	return refusal.Error
 }
