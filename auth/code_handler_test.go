@@ -172,7 +172,7 @@ func TestScopes(t *testing.T) {
 		c.ScopeFilter = func(s []string) []string { return slices.DeleteFunc(s, func(s string) bool { return s == "unwanted" }) }
 	})
 	c.MustCall(t)
-	w.Required = []string{"write"}
+	w.Require("write")
 	callTogether(t, c)
 	w.Expect(t, "register=1 login=2 token=2")
 	for i, want := range []string{"read offline_access", "read offline_access write"} {

@@ -55,7 +55,7 @@ func TestProcessesShareAStoredLogin(t *testing.T) {
 		b.MustCall(t)
 		w.Expect(t, "register=1 login=1 token=4")
 
-		w.Required = []string{"write"}
+		w.Require("write")
 		process().MustCall(t)
 		w.Expect(t, "register=1 login=2 token=5")
 

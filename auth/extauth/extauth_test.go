@@ -36,12 +36,12 @@ func service(w *oauthtest.World, creds *oauthex.ClientCredentials, dpop auth.DPo
 func TestClientCredentials(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := oauthtest.New()
-		w.Required = []string{"read"}
+		w.Require("read")
 		c := service(w, withSecret(), nil)
 		c.MustCall(t)
 		time.Sleep(2 * time.Hour)
 		c.MustCall(t)
-		w.Required = []string{"write"}
+		w.Require("write")
 		c.MustCall(t)
 		w.Expect(t, "register=0 login=0 token=3")
 		want := "grant_type=client_credentials&resource=http%3A%2F%2F127.0.0.1%3A1%2Fmcp&scope=read+write"
@@ -127,7 +127,7 @@ func TestEnterprise(t *testing.T) {
 	h := enterprise(w)
 	c := w.Connect(h, oauthtest.ServerURL)
 	c.MustCall(t)
-	w.Required = []string{"write"}
+	w.Require("write")
 	c.MustCall(t)
 	w.Expect(t, "register=0 login=2 token=6")
 	exchange := w.Seen("/token")[4].Form

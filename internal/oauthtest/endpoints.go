@@ -152,13 +152,13 @@ func (w *World) protect(rw http.ResponseWriter, r *http.Request) {
 	switch {
 	case t == nil || t.scheme != scheme || !t.expiry.IsZero() && time.Now().After(t.expiry):
 		refusal = "invalid_token"
-	case slices.ContainsFunc(w.Required, func(s string) bool { return !slices.Contains(strings.Fields(t.scope), s) }):
+	case slices.ContainsFunc(w.required, func(s string) bool { return !slices.Contains(strings.Fields(t.scope), s) }):
 		status, refusal = http.StatusForbidden, "insufficient_scope"
 	case scheme == "DPoP":
 		refusal = w.checkProof(rw, r, value)
 	}
 	if refusal != "" {
-		rw.Header().Set("WWW-Authenticate", fmt.Sprintf("%s error=%q, scope=%q", cmp.Or(scheme, "Bearer"), refusal, strings.Join(w.Required, " ")))
+		rw.Header().Set("WWW-Authenticate", fmt.Sprintf("%s error=%q, scope=%q", cmp.Or(scheme, "Bearer"), refusal, strings.Join(w.required, " ")))
 		rw.WriteHeader(status)
 	}
 }

@@ -34,13 +34,13 @@ type World struct {
 	// Routes overrides the answers for URLs, which are given without a query.
 	Routes map[string]http.HandlerFunc
 
-	Required []string // the scopes that the MCP server demands
-	Lifetime int      // of access tokens, in seconds; 0 leaves it unsaid
-	Refresh  bool     // whether to issue refresh tokens, which rotate
-	Nonces   bool     // whether DPoP proofs need a nonce
+	Lifetime int  // of access tokens, in seconds; 0 leaves it unsaid
+	Refresh  bool // whether to issue refresh tokens, which rotate
+	Nonces   bool // whether DPoP proofs need a nonce
 
 	mu       sync.Mutex
 	serial   int
+	required []string
 	requests []Request
 	secrets  map[string]string // by client ID
 	codes    map[string]url.Values
@@ -159,14 +159,23 @@ func (w *World) Tally() string {
 	return fmt.Sprintf("register=%d login=%d token=%d", len(w.Seen("/register")), len(w.Seen("/authorize")), len(w.Seen("/token")))
 }
 
+// Require sets the scopes that the MCP server demands.
+func (w *World) Require(scopes ...string) { w.change(func() { w.required = scopes }) }
+
 // RevokeAccess voids all access tokens.
-func (w *World) RevokeAccess() { clear(w.access) }
+func (w *World) RevokeAccess() { w.change(func() { clear(w.access) }) }
 
 // RevokeRefresh voids all refresh tokens.
-func (w *World) RevokeRefresh() { clear(w.refresh) }
+func (w *World) RevokeRefresh() { w.change(func() { clear(w.refresh) }) }
 
 // DropClients voids all registrations.
-func (w *World) DropClients() { clear(w.secrets) }
+func (w *World) DropClients() { w.change(func() { clear(w.secrets) }) }
+
+func (w *World) change(f func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	f()
+}
 
 func (w *World) next(kind string) string {
 	w.serial++
