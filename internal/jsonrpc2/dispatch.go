@@ -1,0 +1,244 @@
+package jsonrpc2
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/belay-mcp/belay/jsonrpc"
+)
+
+// Reading never waits for a handler, so each queue needs a limit of its own.
+const (
+	maxQueuedNotifications = 1 << 16
+	maxNotificationBacklog = 32 << 20
+	maxBackground          = 10_000
+	maxRefusals            = 1024
+)
+
+var errShuttingDown = Unavailable(errors.New("the session is closing and takes no new requests"))
+
+// A verdict is what admission decided about a message.
+type verdict uint8
+
+const (
+	startNow verdict = iota // the caller must run it
+	wait                    // it is queued
+	turnedAway
+)
+
+func (in *Incoming) keepsOrder() bool { return !in.req.IsCall() || in.traits.Opening }
+
+func (c *Conn) admit(in *Incoming) verdict {
+	if !in.req.IsCall() {
+		return c.admitNotification(in)
+	}
+	c.mu.Lock()
+	c.inFlight.push(in)
+	behind := c.head != nil
+	switch {
+	case c.closing != nil || in.withdrawn != nil:
+		c.refuseAndUnlock(in, errShuttingDown)
+		return turnedAway
+	case !behind && c.begin(in):
+		c.mu.Unlock()
+		return startNow
+	case c.waiting >= c.opts.MaxHandlers:
+		c.refuseAndUnlock(in, Unavailable(Limitf(
+			"overloaded: %d requests are waiting in this session (MaxConcurrentRequests)", c.waiting)))
+		return turnedAway
+	case behind:
+		c.ordered.push(in)
+	default:
+		c.starved.push(in)
+	}
+	c.waiting++
+	c.mu.Unlock()
+	return wait
+}
+
+func (c *Conn) admitNotification(in *Incoming) verdict {
+	c.mu.Lock()
+	if c.closing != nil && c.closing.expired {
+		c.mu.Unlock()
+		return turnedAway
+	}
+	if c.ordered.len >= maxQueuedNotifications || c.backlog > maxNotificationBacklog {
+		err := Limitf("dropped a %q notification: %d are waiting for their handlers", in.req.Method, c.ordered.len)
+		c.mu.Unlock()
+		c.owner.Trouble(in, err)
+		return turnedAway
+	}
+	defer c.mu.Unlock()
+	if out := c.tagged[in.traits.Tag]; out != nil {
+		in.progressOf = out
+		out.progress++
+	}
+	if c.head == nil {
+		c.begin(in)
+		return startNow
+	}
+	c.ordered.push(in)
+	c.backlog += len(in.req.Params)
+	return wait
+}
+
+// begin marks a message as running, unless it needs a handler slot and none is
+// free. c.mu is held.
+func (c *Conn) begin(in *Incoming) bool {
+	switch {
+	case in.keepsOrder():
+		c.head = in
+	case c.running < c.opts.MaxHandlers:
+		c.running++
+		in.holdsSlot = true
+	default:
+		return false
+	}
+	in.phase = running
+	return true
+}
+
+// dequeue takes a message out of the queue that it waits in, if any. c.mu is held.
+func (c *Conn) dequeue(in *Incoming) bool {
+	queue := in.links[queueLink].owner
+	if queue == nil {
+		return false
+	}
+	queue.remove(in)
+	if in.req.IsCall() {
+		c.waiting--
+	} else {
+		c.backlog -= len(in.req.Params)
+	}
+	return true
+}
+
+// refuseAndUnlock answers a call that will not run, and releases c.mu.
+func (c *Conn) refuseAndUnlock(in *Incoming, err error) {
+	in.phase = running
+	c.refusing++
+	flooded := c.refusing > maxRefusals
+	c.mu.Unlock()
+	refuse := func() {
+		in.respond(Reply{Err: err, Rejected: true})
+		c.mu.Lock()
+		c.refusing--
+		c.mu.Unlock()
+	}
+	if flooded {
+		refuse() // A peer that sends and does not read is made to wait.
+	} else {
+		go refuse()
+	}
+}
+
+// work handles in, and then whatever its end made room for.
+func (c *Conn) work(in *Incoming) {
+	for in != nil {
+		in = c.run(in)
+	}
+}
+
+// run handles one message and returns the next for this goroutine, or nil.
+func (c *Conn) run(in *Incoming) (next *Incoming) {
+	var reply Reply
+	returned := false
+	defer func() {
+		if !returned {
+			reply = c.recovered(in, recover())
+		}
+		if in.req.IsCall() {
+			in.respond(reply)
+		} else {
+			in.cancel(nil)
+		}
+		c.mu.Lock()
+		next = c.stepAside(in)
+		c.mu.Unlock()
+		if !returned && next != nil {
+			go c.work(next) // After runtime.Goexit this goroutine cannot go on.
+			next = nil
+		}
+	}()
+	if in.req.IsCall() {
+		reply = handleCall(in)
+	} else {
+		handleNotification(in)
+	}
+	returned = true
+	return nil
+}
+
+func (c *Conn) recovered(in *Incoming, value any) Reply {
+	if value == nil {
+		value = "runtime.Goexit"
+	}
+	fault := &PanicError{Method: in.req.Method, Value: value, Stack: debug.Stack()}
+	c.owner.Trouble(in, fault)
+	// The panic's value may hold secrets, so the peer is not told it.
+	wire := &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: fmt.Sprintf("internal error in %q", in.req.Method)}
+	return Reply{Err: Tag(wire, fault)}
+}
+
+// stepAside gives up what in holds: a handler slot, or the head of the order. It
+// starts the messages that may now run, except one, which it returns. c.mu is held.
+func (c *Conn) stepAside(in *Incoming) (next *Incoming) {
+	c.closing.nudge()
+	if in.progressOf != nil {
+		in.progressOf.progressHandled()
+		in.progressOf = nil
+	}
+	if in.holdsSlot {
+		in.holdsSlot = false
+		c.running--
+		if next = c.starved.first; next != nil {
+			c.dequeue(next)
+			c.begin(next)
+		}
+		return next
+	}
+	if c.head != in {
+		return nil
+	}
+	c.head = nil
+	for c.head == nil && c.ordered.first != nil {
+		first := c.ordered.first
+		c.dequeue(first)
+		if !c.begin(first) {
+			c.starved.push(first)
+			c.waiting++
+			continue
+		}
+		if next != nil {
+			go c.work(next)
+		}
+		next = first
+	}
+	return next
+}
+
+// letOthersRun is stepAside for a handler that has not returned. c.mu is held.
+func (c *Conn) letOthersRun(in *Incoming) {
+	if next := c.stepAside(in); next != nil {
+		go c.work(next)
+	}
+}
+
+// Background marks a call that stays open for the SDK's own ends. It no longer
+// counts as a running handler, and its context ends as soon as closing begins.
+func (in *Incoming) Background() error {
+	c := in.conn
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.closing != nil:
+		in.cancel(c.closing.ended())
+	case c.background >= maxBackground:
+		return Unavailable(Limitf("overloaded: this session has %d open subscriptions", c.background))
+	}
+	in.background = true
+	c.background++
+	c.letOthersRun(in)
+	return nil
+}

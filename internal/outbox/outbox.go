@@ -1,0 +1,259 @@
+// Package outbox writes frames to one byte stream on behalf of many senders.
+//
+// Frames that pile up during a write go out together in the next, and a lone
+// frame goes out at once. A frame is written whole or the stream is given up.
+// The writing goroutine exists only while there is something to write, so no
+// sender is ever stuck in a system call.
+package outbox
+
+import (
+	"context"
+	"io"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/belay-mcp/belay/internal/jsonrpc2"
+)
+
+// ChunkSize is the most that is written at once, and so the unit of progress.
+const ChunkSize = 64 << 10
+
+// Limits bound what a peer that does not read can cost. Zero is no limit.
+type Limits struct {
+	// MaxBytes is how much may be unwritten. Past it senders wait, and one that
+	// may not wait ends the stream.
+	MaxBytes int
+	// Stall is how long a write may make no progress before the stream is ended.
+	Stall time.Duration
+}
+
+// Stalled returns the error of a stream that passed l.Stall.
+func (l Limits) Stalled() error {
+	return jsonrpc2.Limitf("%w: the peer read nothing for %v (WriteStallTimeout)", jsonrpc2.ErrStreamLost, l.Stall)
+}
+
+// A Sink is the stream that an Outbox writes to.
+type Sink interface {
+	io.Writer
+	// Fail is called once, when the stream is given up for err. It must make a
+	// blocked Write return if it can. Its result is what senders are told.
+	Fail(err error) error
+}
+
+// An Outbox is the queue of one stream.
+type Outbox struct {
+	sink   Sink
+	limits Limits
+
+	mu        sync.Mutex
+	queued    *batch        // frames that wait; nil if none
+	current   *batch        // frames being written; nil if none
+	unwritten int           // bytes in both
+	flushing  bool          // a goroutine is writing, or about to
+	changed   chan struct{} // closed when room is made; nil if nobody waits
+	progress  time.Time     // when the write in progress began
+	watchdog  *time.Timer   // nil unless it is armed
+	failing   bool
+	err       error // set once the stream is given up
+}
+
+// New returns an empty Outbox.
+func New(sink Sink, limits Limits) *Outbox { return &Outbox{sink: sink, limits: limits} }
+
+// Send queues the frame that encode appends. With a ticket it returns once the
+// frame is queued and reports the rest there. Without one it waits for the
+// frame to be written, unless ctx says that it must not.
+func (o *Outbox) Send(ctx context.Context, ticket jsonrpc2.Ticket, encode func([]byte) []byte) error {
+	mayWait := jsonrpc2.MayWait(ctx)
+	if ticket != nil || !mayWait {
+		return o.enqueue(ctx, ticket, mayWait, encode)
+	}
+	w := newWaiter()
+	if err := o.enqueue(ctx, w, true, encode); err != nil {
+		return err
+	}
+	return w.wait(ctx)
+}
+
+func (o *Outbox) enqueue(ctx context.Context, ticket jsonrpc2.Ticket, mayWait bool, encode func([]byte) []byte) error {
+	o.mu.Lock()
+	for o.err == nil && ctx.Err() == nil && o.limits.MaxBytes > 0 && o.unwritten >= o.limits.MaxBytes {
+		if !mayWait {
+			o.mu.Unlock()
+			o.Close(jsonrpc2.Limitf("%w: more than %d bytes are unwritten (MaxUnwrittenBytes)", jsonrpc2.ErrStreamLost, o.limits.MaxBytes))
+			o.mu.Lock()
+			if o.err != nil {
+				break
+			}
+		}
+		o.waitForChange(ctx.Done())
+	}
+	defer o.mu.Unlock()
+	switch {
+	case o.err != nil:
+		return jsonrpc2.Tag(o.err, jsonrpc2.ErrNotSent)
+	case ctx.Err() != nil:
+		return jsonrpc2.Tag(jsonrpc2.ContextError(ctx), jsonrpc2.ErrNotSent)
+	}
+	busy := ticket != nil && ticket.Defer()
+	if o.queued == nil {
+		o.queued = newBatch()
+	}
+	o.unwritten += o.queued.add(ticket, encode)
+	if !o.flushing {
+		o.flushing = true
+		go o.flush(busy)
+	}
+	return nil
+}
+
+// waitForChange releases o.mu while it waits.
+func (o *Outbox) waitForChange(cancel <-chan struct{}) {
+	if o.changed == nil {
+		o.changed = make(chan struct{})
+	}
+	changed := o.changed
+	o.mu.Unlock()
+	select {
+	case <-changed:
+	case <-cancel:
+	}
+	o.mu.Lock()
+}
+
+// announceChange is called with o.mu held.
+func (o *Outbox) announceChange() {
+	if o.changed != nil {
+		close(o.changed)
+		o.changed = nil
+	}
+}
+
+// flush writes one batch. It passes any next one to a new goroutine before it
+// reports, so that a slow observer does not hold up the stream.
+func (o *Outbox) flush(busy bool) {
+	if busy {
+		runtime.Gosched() // Senders that are about to add a frame may join this write.
+	}
+	o.mu.Lock()
+	b, size := o.queued, 0
+	o.queued, o.current = nil, b
+	if b != nil {
+		size = len(b.bytes)
+		b.commit()
+	}
+	err := o.writeCurrent()
+	o.mu.Unlock()
+	if err != nil {
+		o.Close(err)
+	}
+
+	o.mu.Lock()
+	for o.failing && o.err == nil {
+		o.waitForChange(nil)
+	}
+	owned := o.current != nil // If not, Close has reported on it.
+	o.current = nil
+	o.unwritten -= size
+	if o.flushing = o.queued != nil; o.flushing {
+		go o.flush(busy)
+	}
+	o.announceChange()
+	o.mu.Unlock()
+	if owned {
+		b.finish(nil)
+		b.recycle()
+	}
+}
+
+// writeCurrent is called with o.mu held, and releases it during each write.
+func (o *Outbox) writeCurrent() error {
+	for b := o.current; b != nil && o.current == b && b.written < len(b.bytes); {
+		chunk := b.bytes[b.written:min(b.written+ChunkSize, len(b.bytes))]
+		if o.limits.Stall > 0 {
+			o.progress = time.Now()
+			if o.watchdog == nil {
+				o.watchdog = time.AfterFunc(o.limits.Stall, o.checkProgress)
+			}
+		}
+		o.mu.Unlock()
+		n, err := o.sink.Write(chunk)
+		o.mu.Lock()
+		if o.current == b {
+			b.written += n
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *Outbox) checkProgress() {
+	o.mu.Lock()
+	left := o.limits.Stall - time.Since(o.progress)
+	stalled := o.current != nil && left <= 0
+	if o.current != nil && !stalled && o.watchdog != nil {
+		o.watchdog.Reset(left)
+	} else {
+		o.watchdog = nil
+	}
+	o.mu.Unlock()
+	if stalled {
+		o.Close(o.limits.Stalled())
+	}
+}
+
+// Close gives the stream up. Frames that are not wholly written fail with cause,
+// as the sink words it.
+func (o *Outbox) Close(cause error) {
+	o.mu.Lock()
+	already := o.failing
+	o.failing = true
+	o.mu.Unlock()
+	if already {
+		return
+	}
+	err := o.sink.Fail(cause)
+
+	o.mu.Lock()
+	o.err = err
+	current, queued := o.current, o.queued
+	o.current, o.queued = nil, nil
+	o.stopWatching()
+	o.announceChange()
+	o.mu.Unlock()
+	current.finish(err)
+	queued.finish(err)
+}
+
+// Seal waits for what is queued to be written and fails later frames with err.
+// The sink is not touched once it returns. The stall limit bounds the wait, if
+// the sink can be interrupted.
+func (o *Outbox) Seal(err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for o.flushing || o.failing && o.err == nil {
+		o.waitForChange(nil)
+	}
+	if !o.failing {
+		o.failing, o.err = true, err
+	}
+	o.stopWatching()
+	o.announceChange()
+}
+
+func (o *Outbox) stopWatching() {
+	if o.watchdog != nil {
+		o.watchdog.Stop()
+		o.watchdog = nil
+	}
+}
+
+// Busy reports whether anything is unwritten.
+func (o *Outbox) Busy() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.flushing
+}
