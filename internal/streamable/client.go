@@ -1,0 +1,237 @@
+package streamable
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/belay-mcp/belay/internal/authhttp"
+	"github.com/belay-mcp/belay/internal/jsonrpc2"
+	"github.com/belay-mcp/belay/internal/jsonscan"
+	"github.com/belay-mcp/belay/internal/wire"
+	"github.com/belay-mcp/belay/jsonrpc"
+)
+
+const (
+	// deleteTime is how long Close waits for the answer to its DELETE.
+	deleteTime = time.Second
+	// headStart is how far ahead of its cancellation a request is kept when the
+	// server has not yet shown that it has it. They travel on different connections.
+	headStart = 100 * time.Millisecond
+	inboxSize = 64
+)
+
+// A Role is what a message means to the transport.
+type Role uint8
+
+// The roles.
+const (
+	Ordinary     Role = iota
+	Opening           // its response opens the session and names its revision
+	Ready             // the session is open, and the server may send at any time
+	Cancellation      // it withdraws an earlier request
+)
+
+// ClientOptions configure the client's end.
+type ClientOptions struct {
+	Endpoint string
+	HTTP     *authhttp.Client
+	// Header is added to every request.
+	Header http.Header
+	// MaxRetries is how often a stream is reopened in vain before it is given up.
+	MaxRetries int
+	// NoStandalone leaves out the GET stream.
+	NoStandalone bool
+	// MaxEventSize bounds one message from the server. Zero or less is no limit.
+	MaxEventSize int
+	Limits       wire.Limits
+	// Describe adds a request's own headers to h. It reports whether the request
+	// is of a modern revision, and its role.
+	Describe func(ctx context.Context, req *jsonrpc.Request, h http.Header) (modern bool, role Role)
+}
+
+// A Client is the client's end of the streamable transport.
+type Client struct {
+	opts  ClientOptions
+	inbox *wire.Inbox
+	// life has the values of Connect's context, and ends when Close begins.
+	life    context.Context
+	endLife context.CancelFunc
+	close   func() error
+	readers sync.WaitGroup
+
+	mu        sync.Mutex
+	exchanges map[*exchange]struct{} // nil once closed
+	sessionID string
+	version   string
+	modern    bool
+	missing   bool // the server no longer knows the session
+	listening bool
+}
+
+// NewClient returns a client that has sent nothing yet.
+func NewClient(ctx context.Context, opts ClientOptions) *Client {
+	c := &Client{opts: opts, inbox: wire.NewInbox(inboxSize), exchanges: map[*exchange]struct{}{}}
+	c.life, c.endLife = context.WithCancel(context.WithoutCancel(ctx))
+	c.close = sync.OnceValue(c.shutDown)
+	return c
+}
+
+// Read returns the next message from any stream.
+func (c *Client) Read(ctx context.Context) (jsonrpc.Message, error) { return c.inbox.Read(ctx) }
+
+// SessionID returns the id that the server gave the session, if any.
+func (c *Client) SessionID() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.sessionID
+}
+
+// Write posts a message. For a call it returns when the server has begun its
+// response, which is then read in the background.
+func (c *Client) Write(ctx context.Context, msg jsonrpc.Message) error {
+	header := make(http.Header, 8)
+	header["Content-Type"], header["Accept"] = jsonValue, acceptBothValue
+	req, _ := msg.(*jsonrpc.Request)
+	modern, role := false, Ordinary
+	if req != nil {
+		modern, role = c.opts.Describe(ctx, req, header)
+	}
+	if role == Ready {
+		c.listen(ctx)
+	}
+	c.mu.Lock()
+	if modern || role == Opening {
+		c.modern, c.version = modern, Header(header, VersionHeader)
+	}
+	modern = c.modern
+	c.mu.Unlock()
+	if modern && role == Cancellation {
+		return nil // Closing the request's stream has said it.
+	}
+
+	x, err := c.newExchange(ctx, msg)
+	if err != nil {
+		return err
+	}
+	x.modern, x.opening = modern, role == Opening
+	body := jsonrpc.AppendMessage(nil, msg)
+	start := time.Now()
+	resp, err := c.do(x.ctx, http.MethodPost, header, body, role != Cancellation) //nolint:bodyclose // x.receive closes it
+	x.unlink()
+	if err != nil {
+		gaveUp := x.ctx.Err() != nil
+		x.end()
+		if gaveUp && x.id.IsValid() && !modern {
+			pause(c.life, headStart-time.Since(start))
+		}
+		return &jsonrpc2.MessageError{Err: err}
+	}
+	return x.receive(resp)
+}
+
+var acceptBothValue = []string{jsonType + ", " + eventType}
+
+// do sends one HTTP request with the session's headers.
+func (c *Client) do(ctx context.Context, method string, header http.Header, body []byte, login bool) (*http.Response, error) {
+	c.mu.Lock()
+	id, version := c.sessionID, c.version
+	c.mu.Unlock()
+	if id != "" {
+		header[SessionHeader] = []string{id}
+	}
+	if version != "" && header[VersionHeader] == nil {
+		header[VersionHeader] = []string{version}
+	}
+	return send(ctx, c.opts.HTTP, method, c.opts.Endpoint, withDefaults(header, c.opts.Header), body, login)
+}
+
+// withDefaults adds the user's headers where the protocol has set none.
+func withDefaults(h, extra http.Header) http.Header {
+	for key, values := range extra {
+		if key = http.CanonicalHeaderKey(key); h[key] == nil {
+			h[key] = values[:len(values):len(values)]
+		}
+	}
+	return h
+}
+
+func send(ctx context.Context, client *authhttp.Client, method, url string, header http.Header, body []byte, login bool) (*http.Response, error) {
+	var reader io.Reader
+	if body != nil {
+		reader = bytes.NewReader(body)
+	}
+	req, err := http.NewRequestWithContext(ctx, method, url, reader)
+	if err != nil {
+		return nil, jsonrpc2.Tag(err, jsonrpc2.ErrNotSent)
+	}
+	req.Header = header
+	resp, err := client.Do(req, login)
+	if err != nil && neverSent(err) {
+		err = jsonrpc2.Tag(err, jsonrpc2.ErrNotSent)
+	}
+	return resp, err
+}
+
+// learnVersion notes the revision that the answer to the opening request names.
+func (c *Client) learnVersion(result []byte) {
+	version, _ := jsonscan.Text(jsonscan.Field(result, "protocolVersion"))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.version = EncodeValue(version)
+}
+
+// loseSession ends the connection, which is of no use without its session.
+func (c *Client) loseSession(err error) {
+	c.mu.Lock()
+	c.missing = true
+	c.mu.Unlock()
+	c.inbox.End(err)
+}
+
+// Close ends every stream and tells the server that the session is over.
+func (c *Client) Close() error { return c.close() }
+
+func (c *Client) shutDown() error {
+	c.mu.Lock()
+	exchanges, tell := c.exchanges, c.sessionID != "" && !c.missing
+	c.exchanges = nil
+	c.mu.Unlock()
+	c.endLife()
+	c.inbox.End(io.EOF)
+	for x := range exchanges {
+		x.cancel()
+	}
+	defer c.readers.Wait()
+	defer c.opts.HTTP.Close()
+	if !tell {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.life), deleteTime)
+	defer cancel()
+	resp, err := c.do(ctx, http.MethodDelete, http.Header{}, nil, false)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil // The server will let the session expire.
+	}
+	if err != nil {
+		return fmt.Errorf("ending the session: %w", err)
+	}
+	return resp.Body.Close()
+}
+
+// pause waits for d, and reports false if ctx ended first.
+func pause(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

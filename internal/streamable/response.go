@@ -1,0 +1,316 @@
+package streamable
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/belay-mcp/belay/internal/jsonrpc2"
+	"github.com/belay-mcp/belay/internal/outbox"
+	"github.com/belay-mcp/belay/internal/sse"
+	"github.com/belay-mcp/belay/jsonrpc"
+)
+
+var errHungUp = lost(errors.New("the client closed it"))
+
+// lost words why a stream cannot take a message. The session goes on.
+func lost(cause error) error {
+	if !errors.Is(cause, jsonrpc2.ErrStreamLost) {
+		cause = fmt.Errorf("%w: %w", jsonrpc2.ErrStreamLost, cause)
+	}
+	return &jsonrpc2.MessageError{Err: cause}
+}
+
+// A response is one HTTP response, on behalf of the goroutines that send to it.
+//
+// It stays silent for as long as it can. If all that it has to carry are the
+// final answers, the goroutine that owns the ResponseWriter writes those in one
+// piece. Otherwise it turns into an event stream with an outbox.
+type response struct {
+	w      http.ResponseWriter
+	limits outbox.Limits
+	done   chan struct{} // closed when it takes no more messages
+	stream *Stream       // told when a write fails; may be nil
+	begun  bool          // the header is written; used by one writer at a time
+
+	mu        sync.Mutex
+	cause     error // why it takes no more messages; nil until then
+	out       *outbox.Outbox
+	held      []answer
+	oneHeld   [1]answer
+	keepalive *time.Timer
+	quiet     time.Duration
+	lastSent  time.Time
+}
+
+// An answer is a response message that waits to be written.
+type answer struct {
+	message *jsonrpc.Response
+	ticket  jsonrpc2.Ticket
+}
+
+var errEnded = lost(errors.New("it had ended"))
+
+func (r *response) init(w http.ResponseWriter, limits outbox.Limits) {
+	r.w, r.limits, r.done, r.held = w, limits, make(chan struct{}), r.oneHeld[:0]
+}
+
+// keepAlive has a comment written whenever the stream has been quiet that long.
+func (r *response) keepAlive(quiet time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if quiet > 0 && r.cause == nil {
+		r.quiet, r.keepalive = quiet, time.AfterFunc(quiet, r.breakSilence)
+	}
+}
+
+func (r *response) breakSilence() {
+	r.mu.Lock()
+	left := r.quiet - time.Since(r.lastSent)
+	due := left <= 0
+	if due {
+		left = r.quiet
+	}
+	if r.cause == nil {
+		r.keepalive.Reset(left)
+	}
+	r.mu.Unlock()
+	if due {
+		r.post(sse.Comment)
+	}
+}
+
+// post queues text that is not a message. A failure ends the response, which is
+// all there is to do about it.
+func (r *response) post(text string) {
+	ctx := jsonrpc2.WithoutWaiting(context.Background())
+	if err := r.send(ctx, nil, func(dst []byte) []byte { return append(dst, text...) }); err != nil {
+		r.end(err)
+	}
+}
+
+// send turns the response into an event stream and queues a frame on it.
+func (r *response) send(ctx context.Context, ticket jsonrpc2.Ticket, encode func([]byte) []byte) error {
+	r.mu.Lock()
+	if r.cause != nil {
+		defer r.mu.Unlock()
+		return jsonrpc2.Tag(r.cause, jsonrpc2.ErrNotSent)
+	}
+	if r.out == nil {
+		r.out = outbox.New(r, r.limits)
+	}
+	out := r.out
+	r.lastSent = time.Now()
+	r.mu.Unlock()
+	return out.Send(ctx, ticket, encode)
+}
+
+// hold keeps an answer for the owner to write, and with last set ends the
+// response. It reports false if the response is streaming or has ended.
+func (r *response) hold(a answer, last bool) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.out != nil || r.cause != nil {
+		return false
+	}
+	if a.ticket != nil {
+		a.ticket.Defer()
+	}
+	r.held = append(r.held, a)
+	if last {
+		r.endLocked(errEnded)
+	}
+	return true
+}
+
+// end lets the owner finish what is queued and return.
+func (r *response) end(cause error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.endLocked(cause)
+}
+
+func (r *response) endLocked(cause error) {
+	if r.cause == nil {
+		r.cause = cause
+		close(r.done)
+		if r.keepalive != nil {
+			r.keepalive.Stop()
+		}
+	}
+}
+
+// A form says how held answers are written.
+type form struct {
+	json, array bool
+	status      func(error) int
+}
+
+// finish is the owner's last step. It writes what remains, unless the client has
+// hung up, and leaves the ResponseWriter to nobody else.
+func (r *response) finish(hungUp bool, f form) {
+	if hungUp {
+		r.end(errHungUp)
+	}
+	r.mu.Lock()
+	out, held, cause := r.out, r.held, r.cause
+	r.held = nil
+	r.mu.Unlock()
+
+	if out != nil {
+		if hungUp {
+			out.Close(errHungUp)
+		}
+		out.Seal(cause)
+		if !r.begun {
+			r.begin(eventType, http.StatusOK)
+		}
+		return
+	}
+	sent := held[:0]
+	for _, a := range held {
+		if a.ticket == nil || a.ticket.Commit() {
+			sent = append(sent, a)
+		}
+	}
+	err := errHungUp
+	if !hungUp {
+		err = r.writeWhole(sent, f)
+	}
+	for _, a := range sent {
+		if a.ticket != nil {
+			a.ticket.Finish(err)
+		}
+	}
+}
+
+const largestPooledBody = 8 << 20
+
+var bodies = sync.Pool{New: func() any { return new([]byte) }}
+
+// writeWhole writes a body of known length. With no answers it is an empty event
+// stream.
+func (r *response) writeWhole(answers []answer, f form) error {
+	status := http.StatusOK
+	if len(answers) == 1 && answers[0].message.Error != nil && f.status != nil {
+		status = f.status(answers[0].message.Error)
+	}
+	buffer := bodies.Get().(*[]byte)
+	body, contentType := (*buffer)[:0], jsonType
+	switch {
+	case len(answers) == 0 || !f.json && status == http.StatusOK:
+		contentType = eventType
+		for _, a := range answers {
+			body = appendEvent(body, "", a.message)
+		}
+	case f.array:
+		separator := byte('[')
+		for _, a := range answers {
+			body, separator = jsonrpc.AppendMessage(append(body, separator), a.message), ','
+		}
+		body = append(body, ']')
+	default:
+		body = jsonrpc.AppendMessage(body, answers[0].message)
+	}
+	r.w.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
+	r.begin(contentType, status)
+	err := r.writeInChunks(body)
+	if cap(body) <= largestPooledBody {
+		*buffer = body
+		bodies.Put(buffer)
+	}
+	return err
+}
+
+func (r *response) writeInChunks(body []byte) error {
+	for len(body) > 0 {
+		if r.limits.Stall > 0 {
+			r.setDeadline(time.Now().Add(r.limits.Stall))
+		}
+		n, err := r.Write(body[:min(len(body), outbox.ChunkSize)])
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			err = r.limits.Stalled()
+		}
+		if err != nil {
+			return lost(err)
+		}
+		body = body[n:]
+	}
+	return nil
+}
+
+// setDeadline does what it can: behind a wrapper that hides the connection, only
+// the server's own timeouts bound a write.
+func (r *response) setDeadline(t time.Time) {
+	_ = http.NewResponseController(r.w).SetWriteDeadline(t)
+}
+
+// These values are shared. They have no spare room, so adding to one copies it.
+var (
+	jsonValue        = []string{jsonType}
+	eventValue       = []string{eventType}
+	noCacheValue     = []string{"no-cache, no-transform"}
+	noBufferingValue = []string{"no"}
+)
+
+func (r *response) begin(contentType string, status int) {
+	r.begun = true
+	h := r.w.Header()
+	h["Cache-Control"] = noCacheValue
+	if contentType == eventType {
+		h["Content-Type"], h["X-Accel-Buffering"] = eventValue, noBufferingValue
+	} else {
+		h["Content-Type"] = jsonValue
+	}
+	r.w.WriteHeader(status)
+}
+
+// Write implements [outbox.Sink]. It flushes, since only that shows a failure.
+func (r *response) Write(p []byte) (int, error) {
+	if !r.begun {
+		r.begin(eventType, http.StatusOK)
+	}
+	_, err := r.w.Write(p)
+	if err == nil {
+		err = http.NewResponseController(r.w).Flush()
+	}
+	if err != nil && !errors.Is(err, http.ErrNotSupported) {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+// Fail implements [outbox.Sink].
+func (r *response) Fail(err error) error {
+	r.setDeadline(time.Unix(1, 0))
+	err = lost(err)
+	r.end(err)
+	if r.stream != nil {
+		r.stream.broke(err)
+	}
+	return err
+}
+
+func appendEvent(dst []byte, id string, msg jsonrpc.Message) []byte {
+	dst = append(dst, "event: message\n"...)
+	if id != "" {
+		dst = append(append(append(dst, "id: "...), id...), '\n')
+	}
+	return append(jsonrpc.AppendMessage(append(dst, "data: "...), msg), "\n\n"...)
+}
+
+// abort ends the response without waiting for what is queued.
+func (r *response) abort(cause error) {
+	r.mu.Lock()
+	r.endLocked(cause)
+	out := r.out
+	r.mu.Unlock()
+	if out != nil && out.Busy() {
+		out.Close(cause)
+	}
+}
