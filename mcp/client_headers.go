@@ -1,0 +1,97 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/belay-mcp/belay/internal/jsonscan"
+)
+
+// mostHeaderTools bounds how many tools' headers one link remembers.
+const mostHeaderTools = 100_000
+
+// toolHeaders are the parameter headers of the listed tools that have any.
+type toolHeaders struct {
+	mu     sync.Mutex
+	byName map[string][]paramHeader
+}
+
+func (t *toolHeaders) of(params []byte) []paramHeader {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.byName) == 0 {
+		return nil
+	}
+	return t.byName[subjectOf(methodCallTool, params)]
+}
+
+// learnTools notes the headers of the tools on a page, and takes those whose
+// annotations are invalid out of result.
+func (l *clientLink) learnTools(ctx context.Context, page []byte, result Result) {
+	invalid := l.tools.learn(page)
+	for name, err := range invalid {
+		l.Trouble(ctx, fmt.Errorf("leaving out the tool %q: %w", name, err))
+	}
+	if list, ok := result.(*ListToolsResult); ok && len(invalid) > 0 {
+		list.Tools = slices.DeleteFunc(list.Tools, func(t *Tool) bool { return t != nil && invalid[t.Name] != nil })
+	}
+}
+
+func (t *toolHeaders) learn(page []byte) (invalid map[string]error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.byName) == 0 && !bytes.Contains(page, []byte(headerAnnotation)) {
+		return nil
+	}
+	if t.byName == nil {
+		t.byName = map[string][]paramHeader{}
+	}
+	invalid = map[string]error{}
+	for tool := range jsonscan.Elements(jsonscan.Field(page, "tools")) {
+		name, _ := jsonscan.Text(jsonscan.Field(tool, "name"))
+		headers, err := paramHeaders(jsonscan.Field(tool, "inputSchema"))
+		delete(t.byName, name)
+		if err != nil {
+			invalid[name] = err
+		} else if len(headers) > 0 && len(t.byName) < mostHeaderTools {
+			t.byName[name] = headers
+		}
+	}
+	return invalid
+}
+
+// callWithHeaders calls a tool over modern HTTP. If the server says that the headers
+// are wrong, the call has not run: it is sent once more if a fresh list of tools
+// gives other headers.
+func (l *clientLink) callWithHeaders(ctx context.Context, params []byte) ([]byte, error) {
+	call := func(headers []paramHeader) ([]byte, error) {
+		ctx := ctx
+		if headers != nil || ctx.Value(paramHeadersKey{}) != nil {
+			ctx = context.WithValue(ctx, paramHeadersKey{}, headers)
+		}
+		return l.conn.Call(ctx, newCall(ctx, l.conn, methodCallTool, params))
+	}
+	headers := l.tools.of(params)
+	text, err := call(headers)
+	if codeOf(err) != CodeHeaderMismatch {
+		return text, err
+	}
+	l.cache.forget(methodListTools, "")
+	name := subjectOf(methodCallTool, params)
+	for tool, listErr := range l.cs.Tools(ctx, nil) {
+		if listErr != nil {
+			return nil, fmt.Errorf("%w; listing tools to mend that: %s", err, listErr.Error())
+		}
+		if tool.Name == name {
+			break
+		}
+	}
+	fresh := l.tools.of(params)
+	if slices.EqualFunc(headers, fresh, func(a, b paramHeader) bool { return a.name == b.name && slices.Equal(a.path, b.path) }) {
+		return nil, err
+	}
+	return call(fresh)
+}

@@ -1,0 +1,105 @@
+package mcp
+
+import (
+	"context"
+	"iter"
+
+	"github.com/belay-mcp/belay/internal/jsonrpc2"
+)
+
+// ListTools returns one page of the server's tools. It leaves out a tool whose
+// x-mcp-header annotations are invalid.
+func (cs *ClientSession) ListTools(ctx context.Context, params *ListToolsParams) (*ListToolsResult, error) {
+	return resultAs[*ListToolsResult](cs.call(ctx, methodListTools, params))
+}
+
+// ListPrompts returns one page of the server's prompts.
+func (cs *ClientSession) ListPrompts(ctx context.Context, params *ListPromptsParams) (*ListPromptsResult, error) {
+	return resultAs[*ListPromptsResult](cs.call(ctx, methodListPrompts, params))
+}
+
+// ListResources returns one page of the server's resources.
+func (cs *ClientSession) ListResources(ctx context.Context, params *ListResourcesParams) (*ListResourcesResult, error) {
+	return resultAs[*ListResourcesResult](cs.call(ctx, methodListResources, params))
+}
+
+// ListResourceTemplates returns one page of the server's resource templates.
+func (cs *ClientSession) ListResourceTemplates(ctx context.Context, params *ListResourceTemplatesParams) (*ListResourceTemplatesResult, error) {
+	return resultAs[*ListResourceTemplatesResult](cs.call(ctx, methodListTemplates, params))
+}
+
+// Tools yields the server's tools, page after page, from the cursor in params if
+// there is one. An error is the last thing that it yields.
+func (cs *ClientSession) Tools(ctx context.Context, params *ListToolsParams) iter.Seq2[*Tool, error] {
+	first := orZero(params)
+	return pages(ctx, cs, first.Cursor, func(ctx context.Context, cursor string) ([]*Tool, nextPage, error) {
+		res, err := cs.ListTools(ctx, &ListToolsParams{first.Meta, cursor})
+		r := orZero(res)
+		return r.Tools, nextPage{r.NextCursor, r.emptyCursor}, err
+	})
+}
+
+// Prompts is [ClientSession.Tools] for prompts.
+func (cs *ClientSession) Prompts(ctx context.Context, params *ListPromptsParams) iter.Seq2[*Prompt, error] {
+	first := orZero(params)
+	return pages(ctx, cs, first.Cursor, func(ctx context.Context, cursor string) ([]*Prompt, nextPage, error) {
+		res, err := cs.ListPrompts(ctx, &ListPromptsParams{first.Meta, cursor})
+		r := orZero(res)
+		return r.Prompts, nextPage{r.NextCursor, r.emptyCursor}, err
+	})
+}
+
+// Resources is [ClientSession.Tools] for resources.
+func (cs *ClientSession) Resources(ctx context.Context, params *ListResourcesParams) iter.Seq2[*Resource, error] {
+	first := orZero(params)
+	return pages(ctx, cs, first.Cursor, func(ctx context.Context, cursor string) ([]*Resource, nextPage, error) {
+		res, err := cs.ListResources(ctx, &ListResourcesParams{first.Meta, cursor})
+		r := orZero(res)
+		return r.Resources, nextPage{r.NextCursor, r.emptyCursor}, err
+	})
+}
+
+// ResourceTemplates is [ClientSession.Tools] for resource templates.
+func (cs *ClientSession) ResourceTemplates(ctx context.Context, params *ListResourceTemplatesParams) iter.Seq2[*ResourceTemplate, error] {
+	first := orZero(params)
+	return pages(ctx, cs, first.Cursor, func(ctx context.Context, cursor string) ([]*ResourceTemplate, nextPage, error) {
+		res, err := cs.ListResourceTemplates(ctx, &ListResourceTemplatesParams{first.Meta, cursor})
+		r := orZero(res)
+		return r.ResourceTemplates, nextPage{r.NextCursor, r.emptyCursor}, err
+	})
+}
+
+// A nextPage is a cursor. In the modern revision the empty string is one too.
+type nextPage struct {
+	cursor string
+	empty  bool
+}
+
+// emptyCursorKey has a session send a cursor of "", which params cannot express.
+type emptyCursorKey struct{}
+
+func pages[T any](ctx context.Context, cs *ClientSession, cursor string, fetch func(context.Context, string) ([]*T, nextPage, error)) iter.Seq2[*T, error] {
+	return func(yield func(*T, error) bool) {
+		next, most := nextPage{cursor: cursor}, cs.client.opts.Limits.listPages()
+		for range most {
+			pageCtx := ctx
+			if next.empty {
+				pageCtx = context.WithValue(ctx, emptyCursorKey{}, cs)
+			}
+			items, following, err := fetch(pageCtx, next.cursor)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, item := range items {
+				if item != nil && !yield(item, nil) {
+					return
+				}
+			}
+			if next = following; next == (nextPage{}) {
+				return
+			}
+		}
+		yield(nil, jsonrpc2.Limitf("the list has more than %d pages (MaxListPages)", most))
+	}
+}

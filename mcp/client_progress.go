@@ -1,0 +1,120 @@
+package mcp
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+)
+
+var errCallTimeout = fmt.Errorf("%w (CallTimeout)", context.DeadlineExceeded)
+
+type progressKey struct{}
+
+// WithProgress returns a context whose calls on a [ClientSession] ask for progress
+// and pass each report to f. A call returns after f has had all of its reports.
+func WithProgress(ctx context.Context, f func(*ProgressNotificationParams)) context.Context {
+	return context.WithValue(ctx, progressKey{}, f)
+}
+
+// progressWatches are the calls in flight that act on their own progress.
+type progressWatches struct {
+	mu     sync.Mutex
+	byTag  map[string]*progressWatch
+	tokens int64
+}
+
+type progressWatch struct {
+	report func(*ProgressNotificationParams) // may be nil
+	extend func()                            // may be nil
+}
+
+func (w *progressWatches) get(tag string) progressWatch {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return orZero(w.byTag[tag])
+}
+
+// heard is called as a report arrives, and report when its turn comes.
+func (w *progressWatches) heard(tag string) {
+	if extend := w.get(tag).extend; extend != nil {
+		extend()
+	}
+}
+
+func (w *progressWatches) report(p *ProgressNotificationParams) {
+	if report := w.get(tagOfToken(p.ProgressToken)).report; report != nil {
+		report(p)
+	}
+}
+
+func tagOfToken(token any) string {
+	text, err := marshal(token)
+	if err != nil {
+		return ""
+	}
+	return tagOf(text)
+}
+
+// add returns params with a progress token, and the way to end the watch.
+func (w *progressWatches) add(params Params, watch *progressWatch) (Params, func()) {
+	if params == nil {
+		params = new(ParamsBase)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.tokens++
+	params = withMeta(params, Meta{metaKeyProgressToken: "call-" + strconv.FormatInt(w.tokens, 10)})
+	tag := tagOfToken(params.GetMeta()[metaKeyProgressToken])
+	if w.byTag == nil {
+		w.byTag = map[string]*progressWatch{}
+	}
+	w.byTag[tag] = watch
+	return params, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if w.byTag[tag] == watch {
+			delete(w.byTag, tag)
+		}
+	}
+}
+
+func nothing() {}
+
+// watch puts a call under the client's timeouts and its context's progress callback.
+func (cs *ClientSession) watch(ctx context.Context, params Params) (context.Context, Params, func()) {
+	o := &cs.client.opts
+	var watch progressWatch
+	watch.report, _ = ctx.Value(progressKey{}).(func(*ProgressNotificationParams))
+	_, bounded := ctx.Deadline()
+	timed := o.CallTimeout > 0 && !bounded
+	if !timed && watch.report == nil {
+		return ctx, params, nothing
+	}
+	if watch.report != nil {
+		ctx = WithProgress(ctx, nil) // Calls that handlers make on the way are not this one.
+	}
+
+	endTimeout, endWatch := nothing, nothing
+	if timed {
+		ctx, endTimeout = context.WithTimeoutCause(ctx, max(o.CallTimeout, o.MaxCallTimeout), errCallTimeout)
+	}
+	if timed && o.MaxCallTimeout > o.CallTimeout {
+		var cancel context.CancelCauseFunc
+		ctx, cancel = context.WithCancelCause(ctx)
+		quiet, endOuter := time.AfterFunc(o.CallTimeout, func() { cancel(errCallTimeout) }), endTimeout
+		watch.extend = func() { quiet.Reset(o.CallTimeout) }
+		endTimeout = func() {
+			quiet.Stop()
+			endOuter()
+		}
+	}
+	if watch.report != nil || watch.extend != nil {
+		params, endWatch = cs.watches.add(params, new(watch))
+	}
+	return ctx, params, func() {
+		endWatch()
+		endTimeout()
+	}
+}

@@ -1,0 +1,206 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/belay-mcp/belay/internal/jsonrpc2"
+	"github.com/belay-mcp/belay/jsonrpc"
+)
+
+func (l *clientLink) session() Session     { return l.cs }
+func (l *clientLink) logger() *slog.Logger { return l.cs.client.opts.Logger }
+
+func (l *clientLink) Trouble(ctx context.Context, err error) { logTrouble(ctx, l.logger(), err) }
+
+func (l *clientLink) Report(ctx context.Context, o jsonrpc2.Outcome) {
+	l.cs.client.hooks.report(ctx, l, o)
+}
+
+func (l *clientLink) Notice(call *jsonrpc.Request, cause error) *jsonrpc.Request {
+	if call.Method == methodDiscover && l.revision().modern() {
+		// It is the probe that must not be cancelled, not a later health check.
+		call = &jsonrpc.Request{ID: call.ID, Method: methodPing}
+	}
+	return notice(call, cause)
+}
+
+// Classify also acts on the notifications that must not wait their turn.
+func (l *clientLink) Classify(req *jsonrpc.Request) jsonrpc2.Traits {
+	traits := classify(req)
+	if req.IsCall() {
+		return traits
+	}
+	switch id, reason, ok := cancellation(req); {
+	case ok && l.revision().modern():
+		l.conn.Retire(id, reason) // A modern server cancels nothing but a listen stream.
+	case ok:
+		l.conn.Cancel(id, reason)
+	case req.Method == notifyProgress:
+		l.cs.watches.heard(traits.Tag)
+	case req.Method == notifyAcknowledged:
+		l.acknowledge(idIn(req.Params, "_meta", MetaKeySubscriptionID))
+	default:
+		l.cache.invalidate(req)
+	}
+	return traits
+}
+
+// Handle takes a message from the engine, through the method table and middleware
+// to its handler, and back.
+func (l *clientLink) Handle(in *jsonrpc2.Incoming) jsonrpc2.Reply {
+	c, msg := l.cs.client, in.Request()
+	m, e := methodNamed(msg.Method), c.endpoint(msg.Method)
+	if e == nil && !msg.IsCall() {
+		return jsonrpc2.Reply{} // A peer may send notifications that we have not heard of.
+	}
+	if e == nil {
+		return refuse(in, l, methodNotFound(msg.Method))
+	}
+	if err := checkForm(msg, m, e); err != nil {
+		return refuse(in, l, err)
+	}
+	req, err := e.request(arrival{session: l.cs, id: msg.ID, params: rawParams{text: msg.Params}})
+	if err != nil {
+		return refuse(in, l, err)
+	}
+	res, err := c.receive(in, msg.Method, req)
+	// Only a legacy server may call, so whoever does is answered as one.
+	return reply(in, l, res, err, m, min(l.revision(), latestLegacy), nil)
+}
+
+func (c *Client) receive(ctx context.Context, method string, req Request) (Result, error) {
+	return handlerOr(&c.hooks.receiving, c.handle)(ctx, method, req)
+}
+
+func (c *Client) endpoint(method string) *endpoint {
+	if m := methods[method]; m != nil {
+		return m.onClient
+	}
+	return c.custom.get(method)
+}
+
+// handle is the end of the chain of receiving middleware.
+func (c *Client) handle(ctx context.Context, method string, req Request) (Result, error) {
+	e := c.endpoint(method)
+	if e == nil {
+		return nil, methodNotFound(method)
+	}
+	return e.handle(ctx, req)
+}
+
+func (*Client) ping(context.Context, *ClientRequest[*PingParams]) (*emptyResult, error) {
+	return new(emptyResult), nil
+}
+
+func nilResult(handler string) error {
+	return errorf(jsonrpc.CodeInternalError, "internal error: %s returned a nil result", handler)
+}
+
+func (c *Client) createMessage(ctx context.Context, req *CreateMessageWithToolsRequest) (*CreateMessageWithToolsResult, error) {
+	if h := c.opts.CreateMessageWithToolsHandler; h != nil {
+		res, err := h(ctx, req)
+		if err == nil && res == nil {
+			err = nilResult("CreateMessageWithToolsHandler")
+		}
+		return res, err
+	}
+	if c.opts.CreateMessageHandler == nil {
+		return nil, errorf(codeUnsupported, "client does not support CreateMessage")
+	}
+	params, err := req.Params.withoutTools()
+	if err != nil {
+		return nil, err
+	}
+	res, err := c.opts.CreateMessageHandler(ctx, &CreateMessageRequest{Session: req.Session, Params: params, ID: req.ID})
+	if err != nil {
+		return nil, err
+	}
+	if res == nil {
+		return nil, nilResult("CreateMessageHandler")
+	}
+	return res.withTools(), nil
+}
+
+func (c *Client) elicit(ctx context.Context, req *ElicitRequest) (*ElicitResult, error) {
+	if c.opts.ElicitationHandler == nil {
+		return nil, invalidParams("client does not support elicitation")
+	}
+	if err := checkElicitation(req.Params); err != nil {
+		return nil, invalidParams("%v", err)
+	}
+	res, err := c.opts.ElicitationHandler(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	if res == nil {
+		return nil, nilResult("ElicitationHandler")
+	}
+	if res, err = completeAnswer(req.Params, res); err != nil {
+		return nil, invalidParams("%v", err)
+	}
+	return res, nil
+}
+
+// Fulfill answers input requests with the client's handlers, all at once and through
+// its receiving middleware. The client does this by itself for a result that asks
+// for input, unless [MultiRoundTripOptions] turn that off.
+func (cs *ClientSession) Fulfill(ctx context.Context, requests InputRequestMap) (InputResponseMap, error) {
+	return fulfill(ctx, requests, func(ctx context.Context, request InputRequest) (InputResponse, error) {
+		if isNil(request) {
+			return nil, errors.New("nil input request")
+		}
+		params, err := marshal(request)
+		if err != nil {
+			return nil, err
+		}
+		method := request.inputMethod()
+		req, err := methods[method].onClient.request(arrival{session: cs, params: rawParams{text: params}})
+		if err != nil {
+			return nil, err
+		}
+		res, err := cs.client.receive(ctx, method, req)
+		response, ok := res.(InputResponse)
+		if err == nil && !ok {
+			err = fmt.Errorf("middleware returned a %T for %q", res, method)
+		}
+		return response, err
+	})
+}
+
+func pass[R Request](ctx context.Context, handler func(context.Context, R), req R) {
+	if handler != nil {
+		handler(ctx, req)
+	}
+}
+
+func (c *Client) progress(ctx context.Context, req *ProgressNotificationClientRequest) {
+	req.Session.watches.report(req.Params)
+	pass(ctx, c.opts.ProgressNotificationHandler, req)
+}
+
+func (c *Client) log(ctx context.Context, req *LoggingMessageRequest) {
+	pass(ctx, c.opts.LoggingMessageHandler, req)
+}
+
+func (c *Client) toolsChanged(ctx context.Context, req *ToolListChangedRequest) {
+	pass(ctx, c.opts.ToolListChangedHandler, req)
+}
+
+func (c *Client) promptsChanged(ctx context.Context, req *PromptListChangedRequest) {
+	pass(ctx, c.opts.PromptListChangedHandler, req)
+}
+
+func (c *Client) resourcesChanged(ctx context.Context, req *ResourceListChangedRequest) {
+	pass(ctx, c.opts.ResourceListChangedHandler, req)
+}
+
+func (c *Client) resourceUpdated(ctx context.Context, req *ResourceUpdatedNotificationRequest) {
+	pass(ctx, c.opts.ResourceUpdatedHandler, req)
+}
+
+func (c *Client) elicitationComplete(ctx context.Context, req *ElicitationCompleteNotificationRequest) {
+	pass(ctx, c.opts.ElicitationCompleteHandler, req)
+}

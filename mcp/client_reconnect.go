@@ -1,0 +1,175 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/belay-mcp/belay/internal/authhttp"
+)
+
+// ReconnectOptions have a session carry on after its server restarts, its HTTP
+// session expires or its child process dies. The session connects its transport
+// again, makes a new handshake, and restores its subscriptions and its log level.
+// Calls wait meanwhile. The zero value is ready to use.
+//
+// A call that fails is sent again only if it cannot have run, or SafeToRetry says so.
+// The transport must be one that can be connected more than once, as the HTTP and
+// command transports can.
+type ReconnectOptions struct {
+	// MaxAttempts is how many tries in a row may fail, for a connection or for a call,
+	// before it is given up. Zero means ten, and a negative value means no limit.
+	MaxAttempts int
+	// MinDelay is the wait after the first failure, which doubles up to MaxDelay. They
+	// default to 100 ms and 10 s. A server's hint for [RetryAfter] is heeded.
+	MinDelay, MaxDelay time.Duration
+	// SafeToRetry reports whether a request may be sent again although it may have run.
+	SafeToRetry func(method string, params Params) bool
+	// ReconnectedHandler is called when the session, or one of its listen streams, is
+	// back, with why it was lost. Notifications may have been missed in between.
+	ReconnectedHandler func(cs *ClientSession, cause error)
+}
+
+// handshakeTime bounds each attempt to reconnect.
+const handshakeTime = time.Minute
+
+func (r *ReconnectOptions) delay(failures int) time.Duration {
+	o := orZero(r)
+	least := max(cmp.Or(o.MinDelay, 100*time.Millisecond), time.Millisecond)
+	d, most := least, max(cmp.Or(o.MaxDelay, 10*time.Second), least)
+	for ; failures > 0 && d < most; failures-- {
+		d *= 2
+	}
+	d = min(d, most)
+	return d - rand.N(d/4) // Clients that lost the same server should not return in step.
+}
+
+func (r *ReconnectOptions) exhausted(attempts int) bool {
+	return r.MaxAttempts >= 0 && attempts >= cmp.Or(r.MaxAttempts, 10)
+}
+
+func (r *ReconnectOptions) announce(cs *ClientSession, cause error) {
+	if r != nil && r.ReconnectedHandler != nil {
+		defer survive(cs.life, cs.client.opts.Logger)
+		r.ReconnectedHandler(cs, cause)
+	}
+}
+
+// sleep reports false if ctx ended first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// mend gives the session a new link, or ends it.
+func (cs *ClientSession) mend(cause error) {
+	policy := cs.client.opts.Reconnect
+	var err error
+	for attempts := 0; !policy.exhausted(attempts) && sleep(cs.life, policy.delay(attempts)); attempts++ {
+		ctx, cancel := context.WithTimeout(cs.life, handshakeTime)
+		select {
+		case <-cs.link.Load().conn.Done(): // The transport is free again.
+			err = cs.open(ctx)
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+		cancel()
+		if err == nil {
+			policy.announce(cs, cause)
+			return
+		}
+	}
+	cs.mu.Lock()
+	if !cs.closed {
+		cs.err = fmt.Errorf("%w: lost through %w, and reconnecting failed: %w", ErrConnectionClosed, cause, err)
+	}
+	cs.closed = true
+	close(cs.mending)
+	cs.mending = nil
+	cs.mu.Unlock()
+	cs.end()
+}
+
+// awaitLink waits until the session is not reconnecting.
+func (cs *ClientSession) awaitLink(ctx context.Context) error {
+	if cs.client.opts.Reconnect == nil {
+		return nil
+	}
+	for {
+		cs.mu.Lock()
+		l, mending, closed, err := cs.link.Load(), cs.mending, cs.closed, cs.err
+		broken := l.established && l.conn.Closing()
+		cs.mu.Unlock()
+		var changed <-chan struct{}
+		switch {
+		case closed || mending == nil && !broken:
+			return err
+		case mending != nil:
+			changed = mending
+		default:
+			changed = l.conn.Done() // By then it has been decided whether to mend.
+		}
+		select {
+		case <-changed:
+		case <-cs.done:
+			return cs.err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// sendAcrossLinks is send for a session that reconnects.
+func (cs *ClientSession) sendAcrossLinks(ctx context.Context, method string, params Params) (Result, error) {
+	policy := cs.client.opts.Reconnect
+	for attempts := 1; ; attempts++ {
+		if err := cs.awaitLink(ctx); err != nil {
+			return nil, err
+		}
+		res, err := cs.send(ctx, method, params)
+		cs.mu.Lock()
+		closed := cs.closed
+		cs.mu.Unlock()
+		if err == nil || closed || ctx.Err() != nil || policy.exhausted(attempts) || !policy.mayRetry(method, params, err) {
+			return res, err
+		}
+		hint, _ := RetryAfter(err)
+		if !sleep(ctx, max(hint, policy.delay(attempts-1))) {
+			return nil, fmt.Errorf("%w, after: %s", ctx.Err(), err.Error())
+		}
+	}
+}
+
+// mayRetry reports whether sending a call again is both safe and of any use.
+func (r *ReconnectOptions) mayRetry(method string, params Params, err error) bool {
+	status, refused := errors.AsType[*HTTPError](err)
+	_, laterRound := errors.AsType[*roundError](err)
+	switch {
+	case codeOf(err) == CodeUnavailable || errors.Is(err, ErrSessionMissing) && errors.Is(err, ErrNotDelivered):
+	case codeOf(err) != 0 && !refused, errors.Is(err, authhttp.ErrNotAccepted):
+		return false
+	case refused && status.StatusCode < http.StatusInternalServerError && status.StatusCode != http.StatusTooManyRequests:
+		return false
+	case errors.Is(err, ErrNotDelivered):
+	default:
+		lost := refused || errors.Is(err, ErrSessionEnded) || errors.Is(err, ErrStreamLost) || errors.As(err, new(*url.Error))
+		return lost && r.SafeToRetry != nil && r.SafeToRetry(method, params)
+	}
+	return !laterRound || r.SafeToRetry != nil && r.SafeToRetry(method, params)
+}
+
+// A roundError is the failure of a round after the first. That round may not have
+// run, but those before it did.
+type roundError struct{ err error }
+
+func (e *roundError) Error() string { return e.err.Error() }
+func (e *roundError) Unwrap() error { return e.err }

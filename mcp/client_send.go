@@ -1,0 +1,188 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/belay-mcp/belay/internal/jsonscan"
+)
+
+// requestMeta returns the members of _meta that each modern request has.
+func (cs *ClientSession) requestMeta(version string) Meta {
+	c := cs.client
+	meta := Meta{MetaKeyProtocolVersion: version, MetaKeyClientInfo: c.impl, MetaKeyClientCapabilities: c.caps.wire()}
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	if cs.logLevel != "" {
+		meta[MetaKeyLogLevel] = string(cs.logLevel)
+	}
+	return meta
+}
+
+// call makes one of the user's calls, under the client's timeouts and retries.
+func (cs *ClientSession) call(ctx context.Context, method string, params Params) (Result, error) {
+	ctx, params, done := cs.watch(ctx, params)
+	defer done()
+	var res Result
+	var err error
+	if cs.client.opts.Reconnect != nil {
+		res, err = cs.sendAcrossLinks(ctx, method, params)
+	} else {
+		res, err = cs.send(ctx, method, params)
+	}
+	if err != nil && ctx.Err() != nil && errors.Is(context.Cause(ctx), errCallTimeout) {
+		err = fmt.Errorf("calling %q: %w", method, errCallTimeout)
+	}
+	return res, err
+}
+
+// send passes a request to the server through the sending middleware.
+func (cs *ClientSession) send(ctx context.Context, method string, params Params) (Result, error) {
+	if rev := cs.link.Load().revision(); rev.modern() {
+		if params == nil {
+			params = new(ParamsBase)
+		}
+		params = withMeta(params, cs.requestMeta(rev.String()))
+	}
+	return cs.sendRequest(ctx, method, &ClientRequest[Params]{Session: cs, Params: params})
+}
+
+func (cs *ClientSession) sendRequest(ctx context.Context, method string, req Request) (Result, error) {
+	return handlerOr(&cs.client.hooks.sending, sendToServer)(ctx, method, req)
+}
+
+// sendToServer is the end of the chain of sending middleware.
+func sendToServer(ctx context.Context, method string, req Request) (Result, error) {
+	cs, ok := req.GetSession().(*ClientSession)
+	if !ok || cs == nil {
+		return nil, errors.New("middleware passed on a request without its session")
+	}
+	l, m := cs.link.Load(), methodNamed(method)
+	params, err := encodeParams(req.GetParams(), m, l.revision())
+	if err == nil && ctx.Value(emptyCursorKey{}) == cs && m.cacheable {
+		params, err = withMembers(params, map[string][]byte{"cursor": []byte(`""`)})
+	}
+	if err != nil {
+		return nil, err
+	}
+	e := m.onServer
+	if m == customMethod {
+		e = cs.client.customCalls.get(method)
+	}
+	result := resultFor(ctx, cs, method, e)
+	if result == nil {
+		return nil, l.conn.Notify(ctx, newNotification(method, params))
+	}
+
+	text, err := l.fetch(ctx, method, m, params)
+	if err != nil {
+		return nil, err
+	}
+	if err := decodeResult(text, result); err != nil {
+		return nil, fmt.Errorf("calling %q: %w", method, err)
+	}
+	if err := checkResultType(result); err != nil {
+		return nil, fmt.Errorf("calling %q: %w", method, err)
+	}
+	if paged, ok := result.(interface{ paging() *pagedResult }); ok && l.revision().modern() {
+		paged.paging().emptyCursor = bytes.Contains(text, []byte(`"nextCursor"`)) && string(jsonscan.Field(text, "nextCursor")) == `""`
+	}
+	if method == methodListTools {
+		l.learnTools(ctx, text, result)
+	}
+	return result, nil
+}
+
+// checkResultType refuses a kind of result that the caller would take for an empty one.
+func checkResultType(result Result) error {
+	var kind string
+	switch r := result.(type) {
+	case *CallToolResult:
+		kind = r.resultType
+	case *GetPromptResult:
+		kind = r.resultType
+	case *ReadResourceResult:
+		kind = r.resultType
+	}
+	if kind != "" && kind != resultComplete && kind != resultInputRequired {
+		return fmt.Errorf("unrecognized resultType %q", kind)
+	}
+	return nil
+}
+
+// fetch returns the final result of a call, from the cache or the server.
+func (l *clientLink) fetch(ctx context.Context, method string, m *method, params []byte) ([]byte, error) {
+	slot, cached := l.cache.look(method, m, params, l.revision())
+	if cached != nil {
+		return cached, ctx.Err()
+	}
+	for round := 1; ; round++ {
+		text, err := l.exchange(ctx, method, params)
+		if err != nil && round > 1 {
+			err = &roundError{err}
+		}
+		if err != nil {
+			return nil, callError(ctx, method, err)
+		}
+		if !m.multiRound || !needsInput(text) {
+			if round == 1 {
+				l.cache.keep(slot, text)
+			}
+			return text, nil
+		}
+		if orZero(l.cs.client.opts.MultiRoundTrip).Disabled {
+			return text, nil
+		}
+		if round == maxRounds {
+			return nil, errTooManyRounds
+		}
+		if params, err = l.cs.nextRound(ctx, params, text); err != nil {
+			if ctx.Err() != nil {
+				return nil, ctx.Err()
+			}
+			return nil, &roundError{fmt.Errorf("multi round-trip: %w", err)}
+		}
+	}
+}
+
+// exchange sends one request and waits for its response.
+func (l *clientLink) exchange(ctx context.Context, method string, params []byte) ([]byte, error) {
+	switch method {
+	case methodListen:
+		return l.listen(ctx, params)
+	case methodCallTool:
+		if l.setup.Streamable && l.revision().modern() {
+			return l.callWithHeaders(ctx, params)
+		}
+	}
+	return l.conn.Call(ctx, newCall(ctx, l.conn, method, params))
+}
+
+func needsInput(result []byte) bool {
+	const value = `"` + resultInputRequired + `"`
+	return bytes.Contains(result, []byte(value)) && string(jsonscan.Field(result, "resultType")) == value
+}
+
+// nextRound returns params with the answers to a result that asks for input.
+func (cs *ClientSession) nextRound(ctx context.Context, params, result []byte) ([]byte, error) {
+	var requests InputRequestMap
+	if err := requests.readJSON(jsonscan.Field(result, "inputRequests")); err != nil {
+		return nil, err
+	}
+	changes := map[string][]byte{"inputResponses": nil, "requestState": nil}
+	if state := jsonscan.Field(result, "requestState"); !isNull(state) {
+		changes["requestState"] = state
+	}
+	if len(requests) > 0 {
+		responses, err := cs.Fulfill(ctx, requests)
+		if err == nil {
+			changes["inputResponses"], err = marshal(responses)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return withMembers(params, changes)
+}

@@ -1,0 +1,137 @@
+package mcp
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/belay-mcp/belay/internal/jsonrpc2"
+	"github.com/belay-mcp/belay/internal/wire"
+	"github.com/belay-mcp/belay/jsonrpc"
+)
+
+// A ClientSession is a client's connection with one server. Its methods may be
+// called concurrently, and from its own handlers.
+type ClientSession struct {
+	// Fixed by Connect.
+	client    *Client
+	transport Transport
+	version   string          // the one asked for, or ""
+	life      context.Context // has Connect's values; ends when the session does
+	endLife   context.CancelFunc
+	done      chan struct{} // closed when it has ended
+
+	// link is the current connection. There is only ever one, unless the server has
+	// to be started again or ClientOptions.Reconnect is set.
+	link    atomic.Pointer[clientLink]
+	watches progressWatches
+
+	mu            sync.Mutex
+	init          *InitializeResult
+	closed        bool
+	mending       chan struct{} // not nil while it reconnects; closed afterwards
+	err           error         // why it gave up reconnecting
+	logLevel      LoggingLevel
+	subscriptions map[string]context.CancelFunc // by URI; ends a listen stream
+}
+
+// A clientLink is one connection of a session, and the engine's view of it.
+type clientLink struct {
+	cs         *ClientSession
+	connection Connection
+	conn       *jsonrpc2.Conn
+	setup      *wire.Setup
+
+	rev   atomic.Uint32 // unknown until the handshake settles it
+	cache resultCache
+	tools toolHeaders
+
+	established bool // guarded by the session's mutex
+
+	acksMu sync.Mutex
+	acks   map[jsonrpc.ID]func() // by listen request
+}
+
+func (l *clientLink) revision() revision { return revision(l.rev.Load()) }
+
+// ID returns the id that the transport has for the session, or "".
+func (cs *ClientSession) ID() string {
+	if l := cs.link.Load(); l != nil {
+		return l.connection.SessionID()
+	}
+	return ""
+}
+
+// InitializeResult returns the server's side of the handshake. For a modern server
+// it is made from the answer to server/discover.
+func (cs *ClientSession) InitializeResult() *InitializeResult {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	return cs.init
+}
+
+// InFlight lists the session's requests that have no outcome yet, in both directions.
+func (cs *ClientSession) InFlight() []RequestStatus { return inFlight(cs, cs.link.Load().conn) }
+
+// Close ends the session. It refuses new requests, lets those in flight run for
+// [ClientOptions.GracePeriod], and then gives them up and allows one more second for
+// last messages. A child process gets its [CommandTransport.TerminateDuration] on top.
+// It may be called again, and concurrently.
+//
+// Called from a handler, it sets all that going and returns nil at once.
+func (cs *ClientSession) Close() error { return cs.stopMending().conn.Close() }
+
+// Shutdown is like Close, but the grace period lasts until ctx ends. If that comes
+// first, Shutdown returns ctx's error and the rest happens in the background.
+func (cs *ClientSession) Shutdown(ctx context.Context) error {
+	return cs.stopMending().conn.Shutdown(ctx)
+}
+
+// stopMending marks the session as closed, and returns its last link.
+func (cs *ClientSession) stopMending() *clientLink {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	cs.closed = true
+	if cs.mending != nil {
+		cs.endLife()
+	}
+	return cs.link.Load()
+}
+
+// Wait waits for the session to end. It returns nil if either side closed it, and
+// otherwise the fault that ended it.
+func (cs *ClientSession) Wait() error {
+	<-cs.done
+	if cs.err != nil {
+		return cs.err
+	}
+	return cs.link.Load().conn.Wait()
+}
+
+// Closed ends the session with its link, unless it is to be mended.
+func (l *clientLink) Closed(cause error) {
+	cs := l.cs
+	cs.mu.Lock()
+	established := l.established
+	mend := established && cause != nil && !cs.closed && cs.client.opts.Reconnect != nil
+	if mend {
+		cs.mending = make(chan struct{})
+	}
+	cs.mu.Unlock()
+	switch {
+	case mend:
+		go cs.mend(cause)
+	case established:
+		cs.end()
+	}
+}
+
+func (cs *ClientSession) end() {
+	c := cs.client
+	c.mu.Lock()
+	c.sessions = slices.DeleteFunc(c.sessions, func(other *ClientSession) bool { return other == cs })
+	c.mu.Unlock()
+	cs.endLife()
+	close(cs.done)
+}

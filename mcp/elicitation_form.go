@@ -1,0 +1,162 @@
+package mcp
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/belay-mcp/belay/internal/jsonscan"
+	"github.com/belay-mcp/belay/internal/schema"
+)
+
+const actionAccept = "accept"
+
+// completeAnswer checks an accepted form against its schema, and fills in the
+// defaults of the fields that were left out.
+func completeAnswer(params *ElicitParams, res *ElicitResult) (*ElicitResult, error) {
+	if res == nil || res.Action != actionAccept || isNil(params.RequestedSchema) {
+		return res, nil
+	}
+	form, err := schema.From(params.RequestedSchema)
+	if err != nil {
+		return nil, fmt.Errorf("reading the requested schema: %w", err)
+	}
+	if res.Content != nil {
+		content, err := marshal(res.Content)
+		if err == nil {
+			err = form.Validate(content)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("elicitation result content does not match requested schema: %w", err)
+		}
+	}
+	filled := *res
+	filled.Content = maps.Clone(res.Content)
+	for name, field := range jsonscan.Members(jsonscan.Field(form.JSON(), "properties")) {
+		_, given := filled.Content[string(name)]
+		if value := jsonscan.Field(field, "default"); value != nil && !given {
+			if filled.Content == nil {
+				filled.Content = map[string]any{}
+			}
+			filled.Content[string(name)] = decodeValue(value)
+		}
+	}
+	return &filled, nil
+}
+
+// checkElicitation refuses a request that a client could not show its user.
+func checkElicitation(p *ElicitParams) error {
+	switch mode := p.mode(); {
+	case mode == urlMode && p.RequestedSchema != nil:
+		return errors.New("requestedSchema must not be set for URL elicitation")
+	case mode == urlMode && p.URL == "":
+		return errors.New("URL must be set for URL elicitation")
+	case mode == urlMode:
+		return nil
+	case mode != formMode:
+		return fmt.Errorf("unsupported elicitation mode: %q", mode)
+	case p.URL != "":
+		return errors.New("URL must not be set for form elicitation")
+	}
+	var form formField
+	if err := convert(p.RequestedSchema, &form); err != nil {
+		return fmt.Errorf("elicit schema is malformed: %w", err)
+	}
+	if form.Type != nil && form.Type != "object" {
+		return fmt.Errorf("elicit schema must be of type 'object', got %q", form.Type)
+	}
+	for _, name := range slices.Sorted(maps.Keys(form.Properties)) {
+		if err := form.Properties[name].check(); err != nil {
+			return fmt.Errorf("elicit schema property %q %w", name, err)
+		}
+	}
+	return nil
+}
+
+// A formField is as much of a schema as a form may use.
+type formField struct {
+	Type       any                  `json:"type"`
+	Properties map[string]formField `json:"properties"`
+	Format     string               `json:"format"`
+	MinLength  *int                 `json:"minLength"`
+	MaxLength  *int                 `json:"maxLength"`
+	Minimum    *float64             `json:"minimum"`
+	Maximum    *float64             `json:"maximum"`
+	Default    any                  `json:"default"`
+	Enum       []any                `json:"enum"`
+	EnumNames  []any                `json:"enumNames"`
+	OneOf      []formChoice         `json:"oneOf"`
+	AnyOf      []formChoice         `json:"anyOf"`
+	Items      *formField           `json:"items"`
+}
+
+type formChoice struct {
+	Const any    `json:"const"`
+	Title string `json:"title"`
+}
+
+func (f formField) check() error {
+	if len(f.Properties) > 0 {
+		return errors.New("contains nested properties, only primitive properties are allowed")
+	}
+	kind, _ := f.Type.(string)
+	switch kind {
+	case "string":
+		return errors.Join(f.checkText(), checkDefault[string](f, "a string"))
+	case "number", "integer":
+		if f.Minimum != nil && f.Maximum != nil && *f.Maximum < *f.Minimum {
+			return fmt.Errorf("has maximum %g less than minimum %g", *f.Maximum, *f.Minimum)
+		}
+		return checkDefault[float64](f, "a number")
+	case "boolean":
+		return checkDefault[bool](f, "a bool")
+	case "array":
+		return f.checkItems()
+	}
+	return fmt.Errorf("has unsupported type %q, only string, number, integer, boolean, and array are allowed", kind)
+}
+
+func checkDefault[T string | float64 | bool](f formField, want string) error {
+	if _, ok := f.Default.(T); f.Default != nil && !ok {
+		return errors.New("has invalid default value, must be " + want)
+	}
+	return nil
+}
+
+func (f formField) checkText() error {
+	switch least, most := orZero(f.MinLength), orZero(f.MaxLength); {
+	case !slices.Contains([]string{"", "email", "uri", "date", "date-time"}, f.Format):
+		return fmt.Errorf("has unsupported format %q, only email, uri, date, and date-time are allowed", f.Format)
+	case least < 0 || most < 0:
+		return errors.New("has an invalid length, must be non-negative")
+	case f.MaxLength != nil && most < least:
+		return fmt.Errorf("has maxLength %d less than minLength %d", most, least)
+	case f.EnumNames != nil && len(f.EnumNames) != len(f.Enum):
+		return fmt.Errorf("has %d enum values but %d enumNames, they must match", len(f.Enum), len(f.EnumNames))
+	}
+	return checkChoices(f.OneOf)
+}
+
+func (f formField) checkItems() error {
+	switch items := f.Items; {
+	case items == nil:
+		return errors.New("is array but missing 'items' definition")
+	case items.Type == "string" && items.Enum == nil:
+		return errors.New("items must specify enum for untitled enums")
+	case items.Type == nil && len(items.AnyOf) == 0:
+		return errors.New("items must specify anyOf for titled enums")
+	case items.Type != nil && items.Type != "string":
+		return fmt.Errorf("items have unsupported type %q", items.Type)
+	}
+	return checkChoices(f.Items.AnyOf)
+}
+
+func checkChoices(choices []formChoice) error {
+	for _, c := range choices {
+		if _, ok := c.Const.(string); !ok || c.Title == "" {
+			return errors.New("has an invalid entry: a string const and a title are required for titled enum entries")
+		}
+	}
+	return nil
+}

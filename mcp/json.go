@@ -1,0 +1,273 @@
+package mcp
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"sync"
+
+	"github.com/belay-mcp/belay/internal/jsoncodec"
+	"github.com/belay-mcp/belay/internal/jsonscan"
+)
+
+// An encoder appends JSON objects member by member, and keeps the first error.
+type encoder struct {
+	buf []byte
+	err error
+}
+
+// A memberWriter is a protocol type that writes its own members, apart from its
+// _meta and resultType, which depend on the revision.
+type memberWriter interface {
+	writeMembers(*encoder)
+}
+
+var encoders = sync.Pool{New: func() any { return new(encoder) }}
+
+// newObject returns an encoder inside an empty object. It must be finished.
+func newObject() *encoder {
+	e := encoders.Get().(*encoder)
+	e.buf = append(e.buf[:0], '{')
+	return e
+}
+
+// finish closes the object and returns a copy of it.
+func (e *encoder) finish() ([]byte, error) {
+	const largestKept = 8 << 20
+	e.close('}')
+	var text []byte
+	err := e.err
+	if err == nil {
+		text = bytes.Clone(e.buf)
+	}
+	if cap(e.buf) <= largestKept {
+		e.err = nil
+		encoders.Put(e)
+	}
+	return text, err
+}
+
+// finishValue is finish for an encoder that was given one value in place of members.
+func (e *encoder) finishValue() ([]byte, error) {
+	wrapped, err := e.finish()
+	if err != nil {
+		return nil, err
+	}
+	end := len(wrapped) - 1
+	return wrapped[1:end:end], nil
+}
+
+func (e *encoder) fail(err error) {
+	if e.err == nil {
+		e.err = err
+	}
+}
+
+// next begins an element or member.
+func (e *encoder) next() {
+	if last := e.buf[len(e.buf)-1]; last != '{' && last != '[' && last != ':' {
+		e.buf = append(e.buf, ',')
+	}
+}
+
+// key begins a member whose name needs no escaping.
+func (e *encoder) key(name string) *encoder {
+	e.next()
+	e.buf = append(append(append(e.buf, '"'), name...), '"', ':')
+	return e
+}
+
+func (e *encoder) open(bracket byte) {
+	e.next()
+	e.buf = append(e.buf, bracket)
+}
+
+func (e *encoder) close(bracket byte) { e.buf = append(e.buf, bracket) }
+
+// raw appends a value that is known to be JSON.
+func (e *encoder) raw(text []byte) {
+	e.next()
+	e.buf = append(e.buf, text...)
+}
+
+// member copies a member from other JSON.
+func (e *encoder) member(key, value []byte) {
+	e.next()
+	e.buf = append(append(jsonscan.AppendString(e.buf, key), ':'), value...)
+}
+
+func (e *encoder) text(s string) {
+	e.next()
+	e.buf = jsonscan.AppendString(e.buf, s)
+}
+
+func (e *encoder) base64(data []byte) {
+	e.open('"')
+	e.buf = append(base64.StdEncoding.AppendEncode(e.buf, data), '"')
+}
+
+func (e *encoder) value(v any) {
+	e.next()
+	var err error
+	if e.buf, err = jsoncodec.Append(e.buf, v); err != nil {
+		e.fail(err)
+	}
+}
+
+func (e *encoder) optionalText(name, s string) {
+	if s != "" {
+		e.key(name).text(s)
+	}
+}
+
+func (e *encoder) flag(name string, set bool) {
+	if set {
+		e.key(name).raw([]byte("true"))
+	}
+}
+
+func (e *encoder) meta(m Meta) {
+	if len(m) > 0 {
+		e.key("_meta").value(map[string]any(m))
+	}
+}
+
+// marshalResult is MarshalJSON for a result that writes its own members.
+func marshalResult(r memberWriter, meta Meta, resultType string) ([]byte, error) {
+	e := newObject()
+	e.meta(meta)
+	r.writeMembers(e)
+	e.optionalText("resultType", resultType)
+	return e.finish()
+}
+
+// marshal is json.Marshal without the escaping of HTML.
+func marshal(v any) ([]byte, error) {
+	e := newObject()
+	e.value(v)
+	return e.finishValue()
+}
+
+// A jsonReader is a protocol type that reads itself from JSON known to be valid.
+type jsonReader interface {
+	readJSON([]byte) error
+}
+
+// unmarshal is UnmarshalJSON for a jsonReader, which anyone may call with any bytes.
+func unmarshal(data []byte, r jsonReader) error {
+	const anyDepth = 10_000 // as deep as encoding/json goes
+	if err := jsonscan.Check(data, anyDepth); err != nil {
+		return err
+	}
+	if isNull(data) {
+		return nil
+	}
+	return r.readJSON(data)
+}
+
+// convert copies the JSON form of from into to.
+func convert(from, to any) error {
+	text, err := marshal(from)
+	if err != nil {
+		return err
+	}
+	return jsoncodec.Unmarshal(text, to)
+}
+
+func isNull(value []byte) bool { return len(value) == 0 || jsonscan.KindOf(value) == jsonscan.Null }
+
+// A decoder reads the members of objects, and keeps the first error.
+type decoder struct{ err error }
+
+func (d *decoder) fail(key []byte, err error) {
+	if err != nil && d.err == nil {
+		d.err = fmt.Errorf("%s: %w", string(key), err)
+	}
+}
+
+func wantKind(value []byte, want jsonscan.Kind) error {
+	if got := jsonscan.KindOf(value); got != want && got != jsonscan.Null {
+		return fmt.Errorf("want %v, got %v", want, got)
+	}
+	return nil
+}
+
+// object returns a decoder for the members of value.
+func object(value []byte) decoder { return decoder{wantKind(value, jsonscan.Object)} }
+
+func (d *decoder) text(key, value []byte) string {
+	s, ok := jsonscan.Text(value)
+	if !ok {
+		d.fail(key, wantKind(value, jsonscan.String))
+	}
+	return s
+}
+
+func (d *decoder) flag(key, value []byte) bool {
+	d.fail(key, wantKind(value, jsonscan.Bool))
+	return string(value) == "true"
+}
+
+func (d *decoder) meta(key, value []byte) Meta {
+	d.fail(key, wantKind(value, jsonscan.Object))
+	m, _ := decodeValue(value).(map[string]any)
+	return m
+}
+
+func (d *decoder) into(key, value []byte, v any) { d.fail(key, jsoncodec.Unmarshal(value, v)) }
+
+// decodeValue reads JSON as encoding/json does into an any, except that an integer
+// too large for a float64 to hold exactly becomes a json.Number.
+func decodeValue(value []byte) any {
+	const safeDigits = 15
+	run := 0
+	for _, c := range value {
+		if c < '0' || c > '9' {
+			run = 0
+		} else if run++; run > safeDigits {
+			return narrowNumbers(jsonscan.ExactValue(value))
+		}
+	}
+	return jsonscan.Value(value)
+}
+
+func narrowNumbers(v any) any {
+	switch v := v.(type) {
+	case map[string]any:
+		for key, member := range v {
+			v[key] = narrowNumbers(member)
+		}
+	case []any:
+		for i, element := range v {
+			v[i] = narrowNumbers(element)
+		}
+	case json.Number:
+		const exact = 1 << 53
+		n, err := v.Int64()
+		if err == nil && -exact <= n && n <= exact {
+			return float64(n)
+		}
+		if f, bad := v.Float64(); bad == nil && bytes.ContainsAny([]byte(v), ".eE") {
+			return f
+		}
+	}
+	return v
+}
+
+var emptyObject = []byte("{}")
+
+// orEmpty keeps a nil slice from being sent as null.
+func orEmpty[T any](s []T) []T {
+	if s == nil {
+		return []T{}
+	}
+	return s
+}
+
+// isNil also sees a nil pointer inside an interface.
+func isNil[T any](v T) bool {
+	r := reflect.ValueOf(v)
+	return !r.IsValid() || r.Kind() == reflect.Pointer && r.IsNil()
+}

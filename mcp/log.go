@@ -1,0 +1,83 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/belay-mcp/belay/internal/jsonrpc2"
+)
+
+func logLostResult(ctx context.Context, logger *slog.Logger, o Outcome) {
+	alert(ctx, logger, slog.LevelWarn, "mcp: result lost",
+		slog.String("outcome", string(o.Kind)),
+		slog.String("method", o.Method),
+		slog.Any("id", o.ID.Raw()),
+		slog.String("name", o.Name),
+		slog.Duration("duration", o.Duration),
+		slog.Any("cause", o.Err))
+}
+
+// logTrouble logs a fault that has no caller to return to. Only a panic is grave
+// enough to be logged unasked.
+func logTrouble(ctx context.Context, logger *slog.Logger, err error) {
+	if fault, ok := errors.AsType[*jsonrpc2.PanicError](err); ok {
+		alert(ctx, logger, slog.LevelError, "mcp: handler panicked",
+			slog.String("method", fault.Method),
+			slog.String("panic", fmt.Sprint(fault.Value)),
+			slog.String("stack", string(fault.Stack)))
+	} else if logger != nil {
+		logger.LogAttrs(ctx, slog.LevelWarn, "mcp: session fault", slog.Any("error", err))
+	}
+}
+
+// alert logs what must not pass in silence: to logger, or else, within a rate, to
+// the default one.
+func alert(ctx context.Context, logger *slog.Logger, level slog.Level, message string, attrs ...slog.Attr) {
+	if logger == nil {
+		logger = slog.Default()
+		omitted, ok := defaultLogRate.allow(logger)
+		if !ok {
+			return
+		}
+		if omitted > 0 {
+			attrs = append(attrs, slog.Int("omitted", omitted))
+		}
+	}
+	logger.LogAttrs(ctx, level, message, attrs...)
+}
+
+// defaultLogRate is shared by the process, as the default logger is.
+var defaultLogRate logRate
+
+type logRate struct {
+	mu      sync.Mutex
+	logger  *slog.Logger
+	since   time.Time
+	logged  int
+	omitted int
+}
+
+// allow reports whether a record may be logged, and how many were left out since
+// the last one that was.
+func (r *logRate) allow(logger *slog.Logger) (omitted int, ok bool) {
+	const perSecond = 10
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if logger != r.logger {
+		r.logger, r.since, r.omitted = logger, time.Time{}, 0
+	}
+	if now := time.Now(); now.Sub(r.since).Abs() >= time.Second {
+		r.since, r.logged = now, 0
+	}
+	if r.logged == perSecond {
+		r.omitted++
+		return 0, false
+	}
+	r.logged++
+	omitted, r.omitted = r.omitted, 0
+	return omitted, true
+}

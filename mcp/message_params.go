@@ -1,0 +1,181 @@
+package mcp
+
+import (
+	"bytes"
+	"fmt"
+	"hash/maphash"
+	"maps"
+	"reflect"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/belay-mcp/belay/internal/jsonscan"
+)
+
+// rawParams are received params, split once into the members that every layer
+// wants to see.
+type rawParams struct {
+	text      []byte
+	subject   []byte // the member that the method's row names
+	arguments []byte
+	meta      *requestMeta // nil unless _meta is an object
+	other     bool         // there are members beyond these
+}
+
+func splitParams(text []byte, m *method) rawParams {
+	p := rawParams{text: text, other: jsonscan.KindOf(text) != jsonscan.Object}
+	for key, value := range jsonscan.Members(text) {
+		switch {
+		case string(key) == "_meta" && value[0] == '{':
+			p.meta = readRequestMeta(value)
+		case string(key) == "arguments":
+			p.arguments = value
+		case string(key) == m.subject:
+			p.subject = value
+		default:
+			p.other = true
+		}
+	}
+	return p
+}
+
+// fill decodes the common kind of tool call with no second pass. It reports false
+// for any other.
+func (p rawParams) fill(call *CallToolParamsRaw) bool {
+	name, ok := jsonscan.Text(p.subject)
+	if !ok || p.other {
+		return false
+	}
+	call.Name, call.Arguments = name, p.arguments
+	if p.meta != nil {
+		call.Meta = jsonscan.Clone(p.meta.members).(map[string]any)
+	}
+	return true
+}
+
+// A requestMeta is a request's _meta. It is never changed, so requests share it.
+type requestMeta struct {
+	text    []byte
+	members map[string]any
+	// claimed is set if it names a revision that is not a legacy one.
+	claimed bool
+	version string
+	rev     revision
+}
+
+// recentMetas spares the decoding of the _meta that a modern client repeats on
+// each request. A slot holds the last one that hashed to it.
+var (
+	recentMetas [64]atomic.Pointer[requestMeta]
+	metaSeed    = maphash.MakeSeed()
+)
+
+func readRequestMeta(text []byte) *requestMeta {
+	const largestKept = 2048
+	slot := &recentMetas[maphash.Bytes(metaSeed, text)%uint64(len(recentMetas))]
+	if m := slot.Load(); m != nil && bytes.Equal(m.text, text) {
+		return m
+	}
+	m := new(requestMeta)
+	m.members, _ = decodeValue(text).(map[string]any)
+	m.version, m.claimed = m.members[MetaKeyProtocolVersion].(string)
+	m.rev = parseRevision(m.version)
+	m.claimed = m.claimed && !legacyRevisions.contains(m.rev)
+	if len(text) <= largestKept && m.repeats() {
+		m.text = bytes.Clone(text)
+		slot.Store(m)
+	}
+	return m
+}
+
+// repeats reports whether m has only the members that are the same on each request.
+func (m *requestMeta) repeats() bool {
+	for key := range m.members {
+		switch key {
+		case MetaKeyProtocolVersion, MetaKeyClientInfo, MetaKeyClientCapabilities, MetaKeyLogLevel:
+		default:
+			return false
+		}
+	}
+	return true
+}
+
+func (m *requestMeta) isModern() bool { return m != nil && m.claimed }
+
+// tokenTag returns the progress token at path in params, in a form that is the
+// same however the JSON spells it. It returns "" if there is none.
+func tokenTag(params []byte, path ...string) string {
+	if !bytes.Contains(params, []byte(metaKeyProgressToken)) {
+		return ""
+	}
+	return tagOf(jsonscan.Field(params, path...))
+}
+
+func tagOf(token []byte) string {
+	if text, ok := jsonscan.Text(token); ok {
+		return `"` + text
+	}
+	if n, ok := jsonscan.Int(token); ok {
+		return strconv.FormatInt(n, 10)
+	}
+	return string(token)
+}
+
+func requestTag(params []byte) string  { return tokenTag(params, "_meta", metaKeyProgressToken) }
+func progressTag(params []byte) string { return tokenTag(params, metaKeyProgressToken) }
+
+// subjectOf returns the name of the tool, prompt or resource that params concern.
+func subjectOf(method string, params []byte) string {
+	key := methodNamed(method).subject
+	if key == "" {
+		return ""
+	}
+	name, _ := jsonscan.Text(jsonscan.Field(params, key))
+	return name
+}
+
+// encodeParams returns nil for params that are absent.
+func encodeParams(params Params, m *method, rev revision) ([]byte, error) {
+	if isNil(params) {
+		return nil, nil
+	}
+	text, err := marshal(params)
+	if err != nil {
+		return nil, fmt.Errorf("encoding params: %w", err)
+	}
+	return m.params.fit(text, rev)
+}
+
+// withMeta returns a copy of params, which may be a nil pointer, whose _meta also
+// has those of defaults that it lacks. The caller's own value is never changed.
+func withMeta[P Params](params P, defaults Meta) P {
+	from := reflect.ValueOf(params)
+	to := reflect.New(from.Type().Elem())
+	if !from.IsNil() {
+		to.Elem().Set(from.Elem())
+	}
+	copied := to.Interface().(P)
+	if len(defaults) > 0 {
+		meta := maps.Clone(defaults)
+		maps.Copy(meta, copied.GetMeta())
+		copied.SetMeta(meta)
+	}
+	return copied
+}
+
+// withMembers returns the object text with the given members set, or removed
+// where their value is nil.
+func withMembers(text []byte, changes map[string][]byte) ([]byte, error) {
+	e := newObject()
+	for key, value := range jsonscan.Members(text) {
+		if _, changed := changes[string(key)]; !changed {
+			e.member(key, value)
+		}
+	}
+	for key, value := range changes {
+		if value != nil {
+			e.key(key).raw(value)
+		}
+	}
+	return e.finish()
+}

@@ -1,0 +1,167 @@
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"reflect"
+
+	"github.com/belay-mcp/belay/internal/jsoncodec"
+	"github.com/belay-mcp/belay/internal/jsonscan"
+)
+
+// newResult returns a new zero R, which is a pointer to a struct.
+func newResult[R Result]() Result {
+	t := reflect.TypeFor[R]()
+	if t.Kind() != reflect.Pointer {
+		return new(ResultBase)
+	}
+	return reflect.New(t.Elem()).Interface().(Result)
+}
+
+// resultAs checks the type of a result, which middleware may have replaced.
+func resultAs[R Result](res Result, err error) (R, error) {
+	r, ok := res.(R)
+	switch {
+	case err != nil:
+		var none R
+		return none, err
+	case !ok:
+		return r, fmt.Errorf("middleware returned a %T, not a %T", res, r)
+	}
+	return r, nil
+}
+
+// intoKey carries the value that a caller wants its result decoded into.
+type intoKey struct{}
+
+type into struct {
+	session Session
+	method  string
+	result  Result
+}
+
+// resultFor returns the value to decode a call's result into.
+func resultFor(ctx context.Context, s Session, method string, e *endpoint) Result {
+	if want, ok := ctx.Value(intoKey{}).(*into); ok && want.session == s && want.method == method {
+		return want.result
+	}
+	if e == nil || e.newResult == nil {
+		return nil
+	}
+	return e.newResult()
+}
+
+// callInto has call decode its result into result.
+func callInto(ctx context.Context, s Session, method string, result Result, call func(context.Context) (Result, error)) error {
+	if isNil(result) {
+		result = new(ResultBase)
+	}
+	got, err := call(context.WithValue(ctx, intoKey{}, &into{s, method, result}))
+	if err != nil || got == result || isNil(got) {
+		return err
+	}
+	return convert(got, result) // Middleware answered in the peer's place.
+}
+
+func decodeResult(text []byte, result Result) (err error) {
+	switch r := result.(type) {
+	case *CallToolResult:
+		err = r.readJSON(text)
+	default:
+		if !isNull(text) {
+			err = jsoncodec.Unmarshal(text, result)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("decoding the result: %w", err)
+	}
+	return nil
+}
+
+// encodeResult returns a result as rev has it. serverInfo is the JSON that a
+// modern result carries.
+func encodeResult(res Result, m *method, rev revision, serverInfo []byte) ([]byte, error) {
+	if isNil(res) {
+		res = new(emptyResult)
+	}
+	e := newObject()
+	resultType := resultComplete
+	var meta []byte
+	if w, ok := ownWriter(res); ok {
+		if own := res.GetMeta(); len(own) > 0 {
+			var err error
+			meta, err = marshal(own)
+			e.fail(err)
+		}
+		if r, ok := res.(roundResult); ok && r.inputWanted().any() {
+			resultType = resultInputRequired
+		}
+		w.writeMembers(e)
+	} else {
+		text, err := marshal(res)
+		if e.fail(err); err == nil {
+			e.fail(wantKind(text, jsonscan.Object))
+		}
+		for key, value := range jsonscan.Members(text) {
+			switch string(key) {
+			case "_meta":
+				meta = value
+			case "resultType":
+				resultType, _ = jsonscan.Text(value)
+			default:
+				e.member(key, value)
+			}
+		}
+	}
+
+	if rev.modern() {
+		e.key("resultType").text(resultType)
+		e.key("_meta").open('{')
+		for key, value := range jsonscan.Members(meta) {
+			if e.member(key, value); string(key) == MetaKeyServerInfo {
+				serverInfo = nil
+			}
+		}
+		if serverInfo != nil {
+			e.key(MetaKeyServerInfo).raw(serverInfo)
+		}
+		e.close('}')
+	} else if !isNull(meta) {
+		e.key("_meta").raw(meta)
+	}
+	text, err := e.finish()
+	if err == nil && !fitsAlready(res, rev) {
+		text, err = m.result.fit(text, rev)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("encoding the result: %w", err)
+	}
+	return text, nil
+}
+
+// ownWriter names the types one by one, because a user's type that embeds one of
+// them would inherit a writer that knows nothing of its other fields.
+func ownWriter(res Result) (memberWriter, bool) {
+	switch res.(type) {
+	case *CallToolResult, *ListToolsResult, *ReadResourceResult, *GetPromptResult:
+		return res.(memberWriter), true
+	}
+	return nil, false
+}
+
+// fitsAlready spares the commonest legacy results a pass that would not change them.
+func fitsAlready(res Result, rev revision) bool {
+	switch r := res.(type) {
+	case *CallToolResult:
+		return rev.has(span{first: latestLegacy}) && (r.StructuredContent == nil || isObjectJSON(r.StructuredContent))
+	case *ListToolsResult:
+		return r.source.isFinal()
+	}
+	return false
+}
+
+func isObjectJSON(v any) bool {
+	raw, ok := v.(json.RawMessage)
+	return ok && jsonscan.KindOf(raw) == jsonscan.Object
+}

@@ -1,0 +1,86 @@
+package mcp
+
+import (
+	"fmt"
+
+	"github.com/belay-mcp/belay/internal/jsoncodec"
+)
+
+// CompleteParams ask for values that an argument could take.
+type CompleteParams struct {
+	Meta     `json:"_meta,omitempty"`
+	Argument CompleteParamsArgument `json:"argument"`
+	Context  *CompleteContext       `json:"context,omitempty"`
+	Ref      *CompleteReference     `json:"ref"`
+}
+
+// A CompleteParamsArgument is an argument and what has been typed of it.
+type CompleteParamsArgument struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+// A CompleteContext holds the arguments that are already chosen.
+type CompleteContext struct {
+	Arguments map[string]string `json:"arguments,omitempty"`
+}
+
+// A CompleteReference says whose argument is being completed.
+type CompleteReference struct {
+	// Type is "ref/prompt", with a Name, or "ref/resource", with a URI.
+	Type string `json:"type"`
+	Name string `json:"name,omitempty"`
+	URI  string `json:"uri,omitempty"`
+}
+
+const (
+	promptReference   = "ref/prompt"
+	resourceReference = "ref/resource"
+)
+
+type completeReferenceFields CompleteReference
+
+func (r *CompleteReference) check() error {
+	switch {
+	case r.Type != promptReference && r.Type != resourceReference:
+		return fmt.Errorf("unrecognized reference type %q", r.Type)
+	case r.Type == promptReference && r.URI != "":
+		return fmt.Errorf("reference of type %q must not have a URI set", r.Type)
+	case r.Type == resourceReference && r.Name != "":
+		return fmt.Errorf("reference of type %q must not have a Name set", r.Type)
+	}
+	return nil
+}
+
+// MarshalJSON fails if the fields do not fit the type.
+func (r *CompleteReference) MarshalJSON() ([]byte, error) {
+	if err := r.check(); err != nil {
+		return nil, err
+	}
+	return marshal((*completeReferenceFields)(r))
+}
+
+// UnmarshalJSON fails if the fields do not fit the type.
+func (r *CompleteReference) UnmarshalJSON(data []byte) error { return unmarshal(data, r) }
+
+func (r *CompleteReference) readJSON(data []byte) error {
+	if err := jsoncodec.Unmarshal(data, (*completeReferenceFields)(r)); err != nil {
+		return err
+	}
+	return r.check()
+}
+
+// A CompleteResult holds suggestions for an argument.
+type CompleteResult struct {
+	typedResult
+	Meta       `json:"_meta,omitempty"`
+	Completion CompletionResultDetails `json:"completion"`
+}
+
+// CompletionResultDetails are up to 100 suggestions.
+type CompletionResultDetails struct {
+	// HasMore says that there are more than Values, and Total how many in all.
+	HasMore bool     `json:"hasMore,omitempty"`
+	Total   int      `json:"total,omitempty"`
+	Values  []string `json:"values"`
+}

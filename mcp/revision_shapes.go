@@ -1,0 +1,249 @@
+package mcp
+
+import (
+	"fmt"
+
+	"github.com/belay-mcp/belay/internal/jsonscan"
+)
+
+// A peer is sent only what its revision has. Messages are encoded in full and
+// then fitted to the revision as JSON, so that it holds for whatever middleware
+// or a gateway puts in them.
+
+// A shape fits one JSON value to a revision, and writes it.
+type shape func(e *encoder, value []byte, rev revision)
+
+// A rule says which revisions have a member, and the shape of its value.
+type rule struct {
+	in    span
+	shape shape
+}
+
+// fit returns text as rev may be sent it.
+func (s shape) fit(text []byte, rev revision) ([]byte, error) {
+	if s == nil || rev.modern() || len(text) == 0 {
+		return text, nil
+	}
+	e := newObject()
+	s(e, text, rev)
+	return e.finishValue()
+}
+
+// members is the shape of an object, or of each object in an array. Members that
+// have no rule are kept.
+func members(rules map[string]rule) shape {
+	return each(func(e *encoder, value []byte, rev revision) {
+		e.open('{')
+		for key, member := range jsonscan.Members(value) {
+			switch r := rules[string(key)]; {
+			case !rev.has(r.in):
+			case r.shape == nil:
+				e.member(key, member)
+			default:
+				mark := len(e.buf)
+				e.member(key, nil)
+				start := len(e.buf)
+				if r.shape(e, member, rev); len(e.buf) == start {
+					e.buf = e.buf[:mark] // The shape left the value out.
+				}
+			}
+		}
+		e.close('}')
+	})
+}
+
+func each(s shape) shape {
+	return func(e *encoder, value []byte, rev revision) {
+		switch jsonscan.KindOf(value) {
+		case jsonscan.Object:
+			s(e, value, rev)
+		case jsonscan.Array:
+			e.open('[')
+			for element := range jsonscan.Elements(value) {
+				s(e, element, rev)
+			}
+			e.close(']')
+		default:
+			e.raw(value)
+		}
+	}
+}
+
+// olderOnly spares the latest legacy revision a shape that would not change it.
+func olderOnly(s shape) shape {
+	return func(e *encoder, value []byte, rev revision) {
+		if rev.has(span{first: latestLegacy}) {
+			e.raw(value)
+		} else {
+			s(e, value, rev)
+		}
+	}
+}
+
+// shapes are those of the params and results that differ among revisions.
+type shapes struct {
+	initialize, initializeResult                      shape
+	listTools, listPrompts, listResources, callResult shape
+	promptResult, readResult, rootsResult             shape
+	complete, progress, elicit, sampling, tool        shape
+}
+
+var messageShapes = newShapes()
+
+func newShapes() shapes {
+	titled, nested, iconic, modern := rule{in: hasTitles}, rule{in: hasNestedMeta}, rule{in: hasIcons}, rule{in: modernEra}
+	annotations := rule{shape: members(map[string]rule{"lastModified": {in: hasModifiedTime}})}
+	withMeta := rule{shape: olderOnly(members(map[string]rule{"_meta": nested}))}
+	content := rule{shape: olderOnly(each(contentShape(members(map[string]rule{
+		"_meta": nested, "icons": iconic, "annotations": annotations, "resource": withMeta,
+	}))))}
+	entry := rule{shape: olderOnly(members(map[string]rule{
+		"_meta": nested, "title": titled, "icons": iconic, "annotations": annotations,
+		"arguments": {shape: members(map[string]rule{"title": titled})},
+	}))}
+	implementation := rule{shape: members(map[string]rule{
+		"title": titled, "description": iconic, "icons": iconic, "websiteUrl": iconic,
+	})}
+	result := func(rules map[string]rule) shape {
+		rules["ttlMs"], rules["cacheScope"], rules["resultType"] = modern, modern, modern
+		return members(rules)
+	}
+	tool := members(map[string]rule{
+		"_meta": nested, "title": titled, "icons": iconic,
+		"annotations":  {in: hasToolHints},
+		"execution":    {in: hasCoreTasks},
+		"inputSchema":  {shape: objectSchema},
+		"outputSchema": {in: hasStructured, shape: objectSchema},
+	})
+	return shapes{
+		initialize: members(map[string]rule{
+			"clientInfo": implementation,
+			"capabilities": {shape: members(map[string]rule{
+				"sampling":    {shape: members(map[string]rule{"tools": {in: hasSamplingTools}, "context": {in: hasSamplingTools}})},
+				"elicitation": {in: hasElicitation, shape: members(map[string]rule{"form": {in: hasElicitModes}, "url": {in: hasElicitModes}})},
+			})},
+		}),
+		initializeResult: members(map[string]rule{
+			"serverInfo":   implementation,
+			"capabilities": {shape: members(map[string]rule{"completions": {in: hasCompletions}, "tasks": {in: hasCoreTasks}})},
+		}),
+		tool:          tool,
+		listTools:     result(map[string]rule{"tools": {shape: tool}}),
+		listPrompts:   result(map[string]rule{"prompts": entry}),
+		listResources: result(map[string]rule{"resources": entry, "resourceTemplates": entry}),
+		callResult:    callResultShape(result(map[string]rule{"content": content})),
+		promptResult:  result(map[string]rule{"messages": {shape: members(map[string]rule{"content": content})}}),
+		readResult:    result(map[string]rule{"contents": withMeta}),
+		rootsResult:   members(map[string]rule{"roots": withMeta}),
+		complete:      olderOnly(members(map[string]rule{"context": {in: hasChosenArgs}})),
+		progress:      olderOnly(members(map[string]rule{"message": {in: hasProgressText}})),
+		elicit:        olderOnly(members(map[string]rule{"mode": {in: hasElicitModes}})),
+		sampling:      olderOnly(samplingShape(annotations)),
+	}
+}
+
+// objectSchema is a tool's schema as the legacy revisions define it: of type
+// object, with an object for each property. Any other schema is left out.
+func objectSchema(e *encoder, value []byte, rev revision) {
+	if rev == unknownRevision {
+		e.raw(value)
+		return
+	}
+	if string(jsonscan.Field(value, "type")) != `"object"` {
+		return
+	}
+	e.open('{')
+	for key, member := range jsonscan.Members(value) {
+		if string(key) != "properties" || jsonscan.KindOf(member) != jsonscan.Object {
+			e.member(key, member)
+			continue
+		}
+		e.key("properties").open('{')
+		for name, property := range jsonscan.Members(member) {
+			switch string(property) {
+			case "true":
+				property = emptyObject
+			case "false":
+				property = []byte(`{"not":{}}`)
+			}
+			e.member(name, property)
+		}
+		e.close('}')
+	}
+	e.close('}')
+}
+
+// callResultShape leaves out structured content that rev cannot carry, and sees
+// to it that the text still has it.
+func callResultShape(rest shape) shape {
+	return func(e *encoder, value []byte, rev revision) {
+		structured := jsonscan.Field(value, "structuredContent")
+		fits := rev.has(hasStructured) && (jsonscan.KindOf(structured) == jsonscan.Object || rev.has(hasAnyOutput))
+		if structured == nil || fits || rev == unknownRevision {
+			rest(e, value, rev)
+			return
+		}
+		without := newObject()
+		for key, member := range jsonscan.Members(value) {
+			switch {
+			case string(key) == "content" && string(member) == "[]":
+				without.key("content").contents([]Content{&TextContent{Text: string(structured)}})
+			case string(key) != "structuredContent":
+				without.member(key, member)
+			}
+		}
+		text, err := without.finish()
+		e.fail(err)
+		rest(e, text, rev)
+	}
+}
+
+// contentShape puts a block of a type that rev lacks into one that it has.
+func contentShape(rest shape) shape {
+	return func(e *encoder, value []byte, rev revision) {
+		var d decoder
+		var older Content
+		switch kind := string(jsonscan.Field(value, "type")); {
+		case kind == `"audio"` && !rev.has(hasAudio):
+			if c, ok := d.content(value, inResults).(*AudioContent); ok {
+				older = &EmbeddedResource{Resource: &ResourceContents{URI: "audio:inline", MIMEType: c.MIMEType, Blob: orEmpty(c.Data)}}
+			}
+		case kind == `"resource_link"` && !rev.has(hasResourceLinks):
+			if c, ok := d.content(value, inResults).(*ResourceLink); ok {
+				older = &TextContent{Text: fmt.Sprintf("Resource %q: %s", c.Name, c.URI)}
+			}
+		default:
+			rest(e, value, rev)
+			return
+		}
+		e.fail(d.err)
+		e.content(older)
+	}
+}
+
+// samplingShape refuses what an older revision cannot say: a conversation with
+// parts left out would not be the one that was meant.
+func samplingShape(annotations rule) shape {
+	block := members(map[string]rule{"_meta": {in: hasNestedMeta}, "annotations": annotations})
+	refuse := func(what string) shape {
+		return func(e *encoder, _ []byte, rev revision) {
+			e.fail(fmt.Errorf("protocol version %s has no %s in sampling", rev, what))
+		}
+	}
+	content := rule{shape: func(e *encoder, value []byte, rev revision) {
+		switch kind := string(jsonscan.Field(value, "type")); {
+		case jsonscan.KindOf(value) == jsonscan.Array:
+			refuse("messages of several blocks")(e, value, rev)
+		case kind == `"tool_use"` || kind == `"tool_result"` || kind == `"audio"` && !rev.has(hasAudio):
+			refuse(kind+" content")(e, value, rev)
+		default:
+			block(e, value, rev)
+		}
+	}}
+	return members(map[string]rule{
+		"content":    content,
+		"messages":   {shape: members(map[string]rule{"content": content})},
+		"tools":      {shape: refuse("tools")},
+		"toolChoice": {shape: refuse("tools")},
+	})
+}

@@ -1,0 +1,261 @@
+package mcp
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/belay-mcp/belay/internal/jsonrpc2"
+	"github.com/belay-mcp/belay/internal/wire"
+)
+
+// ServerOptions configure a [Server]. The zero value is ready to use.
+type ServerOptions struct {
+	// Instructions tell a client's model how to use the server.
+	Instructions string
+	// Logger gets the faults that have no caller to return to. If it is nil, lost
+	// results and panics go to [slog.Default], at most ten a second.
+	Logger *slog.Logger
+	// InitializedHandler is called when a legacy client has finished its handshake.
+	InitializedHandler func(context.Context, *InitializedRequest)
+	// PageSize is the most entries on one page of a list. Zero means [DefaultPageSize].
+	PageSize int
+	// RootsListChangedHandler is called when a client's roots have changed.
+	RootsListChangedHandler func(context.Context, *RootsListChangedRequest)
+	// ProgressNotificationHandler is called with a client's progress on a call to it.
+	ProgressNotificationHandler func(context.Context, *ProgressNotificationServerRequest)
+	// CompletionHandler suggests values for arguments.
+	CompletionHandler func(context.Context, *CompleteRequest) (*CompleteResult, error)
+	// KeepAlive, if positive, is how often a legacy client is pinged. It has half that
+	// long to show a sign of life.
+	KeepAlive time.Duration
+	// KeepAliveFailureThreshold is how many pings in a row a client may miss before
+	// its session ends. Zero means one.
+	KeepAliveFailureThreshold int
+	// SubscribeHandler and UnsubscribeHandler turn on subscriptions to resources, and
+	// may refuse one. Set both or neither.
+	SubscribeHandler   func(context.Context, *SubscribeRequest) error
+	UnsubscribeHandler func(context.Context, *UnsubscribeRequest) error
+	// Capabilities are declared as given, and those left nil are inferred from what
+	// the server has. If it is nil itself, logging is declared too.
+	Capabilities *ServerCapabilities
+	// HasPrompts declares prompts even while there are none.
+	//
+	// Deprecated: use Capabilities.
+	HasPrompts bool
+	// HasResources declares resources even while there are none.
+	//
+	// Deprecated: use Capabilities.
+	HasResources bool
+	// HasTools declares tools even while there are none.
+	//
+	// Deprecated: use Capabilities.
+	HasTools bool
+	// SchemaCache has no effect: schemas are always cached.
+	SchemaCache *SchemaCache
+	// GetSessionID returns the id for a new HTTP session, which must be unique and
+	// hard to guess. If it returns "", the request is served with no session. The
+	// default is random.
+	GetSessionID func() string
+	// SetCacheable may change the cache hints of each result that has them.
+	SetCacheable func(ctx context.Context, req Request, c *Cacheable)
+	// SupportedProtocolVersions, if any, are the only revisions that are served.
+	SupportedProtocolVersions []string
+
+	// GracePeriod is how long closing a session lets its requests in flight run. Zero
+	// means [DefaultGracePeriod], and a negative value means for as long as they take.
+	GracePeriod time.Duration
+	// Limits bound what one session may cost. See also [Server.SetCallLimits].
+	Limits Limits
+	// PortableSchemas keeps inferred schemas to the forms that every host accepts.
+	PortableSchemas bool
+	// ConvertArguments lets a typed tool take a string, such as "5", that holds the
+	// number, boolean, object or array which its schema wants.
+	ConvertArguments bool
+	// Filter decides whether a feature exists for the caller of req, in lists and in
+	// use alike. It should go by req's credentials. It makes cache hints private.
+	Filter func(ctx context.Context, req Request, f Feature) bool
+	// SessionOpenedHandler is called before a session's first message is handled, and
+	// SessionClosedHandler when it has ended, with a nil cause if this side closed it.
+	// A stateless HTTP request calls neither.
+	SessionOpenedHandler func(*ServerSession)
+	SessionClosedHandler func(ss *ServerSession, cause error)
+}
+
+// A SchemaCache exists for programs that set [ServerOptions.SchemaCache].
+type SchemaCache struct{}
+
+// NewSchemaCache returns a [SchemaCache].
+func NewSchemaCache() *SchemaCache { return new(SchemaCache) }
+
+// A Server offers tools, prompts and resources to any number of sessions. Its
+// methods may be called at any time, and concurrently. It has no goroutine of its
+// own and needs no closing.
+type Server struct {
+	// Fixed by NewServer.
+	impl      *Implementation
+	opts      ServerOptions
+	info      func() []byte // impl as JSON
+	revisions revisionSet
+	limits    wire.Limits
+	engine    jsonrpc2.Options
+
+	hooks     hooks
+	toolChain atomic.Pointer[ToolHandler]
+	custom    customEndpoints
+	meter     meter
+	sessions  sessionSet
+	audience  audience
+
+	mu        sync.RWMutex
+	tools     catalog[*toolEntry]
+	prompts   catalog[*promptEntry]
+	resources catalog[*resourceEntry]
+	templates catalog[*templateEntry]
+	extended  []func(*ServerCapabilities)
+
+	// refused is not nil on the server that a Replace method hands out. It collects
+	// what any other server would panic with.
+	refused *[]error
+}
+
+// NewServer returns a server that offers nothing yet. It panics if impl is nil or
+// the options, which may be nil, contradict themselves.
+func NewServer(impl *Implementation, options *ServerOptions) *Server {
+	if impl == nil {
+		panic("nil Implementation")
+	}
+	s := &Server{impl: impl, revisions: allRevisions}
+	if options != nil {
+		s.opts = *options
+	}
+	switch o := &s.opts; {
+	case o.PageSize < 0:
+		panic(fmt.Errorf("invalid page size %d", o.PageSize))
+	case o.SubscribeHandler != nil && o.UnsubscribeHandler == nil:
+		panic("SubscribeHandler requires UnsubscribeHandler")
+	case o.UnsubscribeHandler != nil && o.SubscribeHandler == nil:
+		panic("UnsubscribeHandler requires SubscribeHandler")
+	}
+	for _, version := range s.opts.SupportedProtocolVersions {
+		if parseRevision(version) == unknownRevision {
+			panic(fmt.Errorf("unsupported protocol version %q", version))
+		}
+		s.revisions = revisionsNamed(s.opts.SupportedProtocolVersions)
+	}
+	s.limits, s.engine = s.opts.Limits.forTransport(), s.opts.Limits.forEngine(s.opts.GracePeriod)
+	s.info = sync.OnceValue(func() []byte {
+		text, _ := marshal(impl) // It holds nothing but strings.
+		return text
+	})
+	s.sessions.which = serverSlot
+	return s
+}
+
+// AddReceivingMiddleware wraps the handling of each message from a client. The
+// first argument goes outermost, and outside all that was added before.
+func (s *Server) AddReceivingMiddleware(middleware ...Middleware) {
+	wrap(&s.hooks.mu, &s.hooks.receiving, s.handle, middleware)
+}
+
+// AddSendingMiddleware wraps the sending of each message to a client, in the same
+// order as [Server.AddReceivingMiddleware].
+func (s *Server) AddSendingMiddleware(middleware ...Middleware) {
+	wrap(&s.hooks.mu, &s.hooks.sending, sendToClient, middleware)
+}
+
+// AddObserver has the outcome of each request, from or to any client, reported.
+func (s *Server) AddObserver(observers ...Observer) { s.hooks.observe(observers) }
+
+// ServerSessionOptions configure one call of [Server.Connect].
+type ServerSessionOptions struct {
+	// State, if set, carries on a session whose handshake was made elsewhere.
+	State *ServerSessionState
+}
+
+// Connect serves one client over t, in the background. The context bounds the
+// connecting, and its values reach handlers; its end does not end the session.
+func (s *Server) Connect(ctx context.Context, t Transport, opts *ServerSessionOptions) (*ServerSession, error) {
+	setup := newSetup(s.limits, s.opts.Logger)
+	conn, err := connect(ctx, t, setup)
+	if err != nil {
+		return nil, err
+	}
+	ss := &ServerSession{server: s, setup: setup, id: conn.SessionID(), revisions: s.revisionsOver(t, setup)}
+	if opts != nil && opts.State != nil {
+		ss.restore(opts.State)
+	}
+	ss.conn = jsonrpc2.New(ctx, conn, ss.owner(), engineOptions(s.engine, setup))
+	if setup.FirstCallID != 0 {
+		ss.conn.NumberCallsFrom(setup.FirstCallID)
+	}
+	if !ss.open() {
+		_ = conn.Close() // The refusal is the news.
+		return nil, fmt.Errorf("%w: the server has shut down", ErrConnectionClosed)
+	}
+	ss.conn.Start(conn)
+	return ss, nil
+}
+
+func (s *Server) revisionsOver(t Transport, setup *wire.Setup) revisionSet {
+	set := s.revisions
+	if setup.LegacyOnly {
+		set &= legacyRevisions
+	}
+	if supporter, ok := t.(ProtocolVersionSupporter); ok {
+		set = revisionsNamed(slices.DeleteFunc(set.names(), func(v string) bool { return !supporter.SupportsProtocolVersion(v) }))
+	}
+	return set
+}
+
+// Run serves one client over t until the session ends. When the client's input
+// ends, the requests already received are answered and Run returns nil. When ctx
+// ends, the session is closed as by [ServerSession.Close] and Run returns ctx's error.
+func (s *Server) Run(ctx context.Context, t Transport) error {
+	ss, err := s.Connect(ctx, t, nil)
+	if err != nil {
+		return err
+	}
+	select {
+	case <-ss.conn.Done():
+		return ss.Wait()
+	case <-ctx.Done():
+		if err := ss.Close(); err != nil {
+			ss.owner().Trouble(ctx, fmt.Errorf("closing: %w", err))
+		}
+		return ctx.Err()
+	}
+}
+
+// Sessions yields the sessions that are open now, oldest first. A stateless HTTP
+// request has one for as long as it lasts.
+func (s *Server) Sessions() iter.Seq[*ServerSession] { return slices.Values(s.sessions.all()) }
+
+// Shutdown refuses new sessions for good, and shuts down those that are open as
+// [ServerSession.Shutdown] does.
+func (s *Server) Shutdown(ctx context.Context) error { return s.sessions.shutDown(ctx) }
+
+// DeclareCapabilities has f add to the capabilities that the server declares. It is
+// how an extension makes itself known on a server that already exists. f gets a
+// copy that it may change, though not the values inside its maps.
+func (s *Server) DeclareCapabilities(f func(*ServerCapabilities)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.extended = append(s.extended, f)
+}
+
+// refuseFeature panics over a feature that cannot be added, unless s is a stage.
+func (s *Server) refuseFeature(format string, args ...any) {
+	err := fmt.Errorf(format, args...)
+	if s.refused == nil {
+		panic(err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	*s.refused = append(*s.refused, err)
+}

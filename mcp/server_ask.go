@@ -1,0 +1,82 @@
+package mcp
+
+import (
+	"encoding/base64"
+	"fmt"
+	"strings"
+
+	"github.com/belay-mcp/belay/internal/jsoncodec"
+)
+
+// askState marks a requestState that holds the answers to earlier calls of Ask.
+// They came from the client and are checked again each time, so they need no seal.
+const askState = "ask1."
+
+// A question is the error by which Ask has a handler return.
+type question struct{ result *CallToolResult }
+
+func (*question) Error() string { return "the user must be asked for input" }
+
+// Ask gets an answer from the user inside a tool's handler, in any revision.
+//
+// Until the answer has come, Ask returns an error, which the handler must return.
+// The user is then asked, and the handler is run again from its start, where the
+// same call of Ask returns the answer. So a handler should ask first and act
+// afterwards. It may ask several times, with a different key for each question,
+// but must leave RequestState to Ask.
+//
+// The content of an accepted form has passed params.RequestedSchema. If the client
+// cannot ask its user, the error is a [*CapabilityError].
+func Ask(req *CallToolRequest, key string, params *ElicitParams) (*ElicitResult, error) {
+	if params == nil {
+		return nil, errNilParams
+	}
+	answers, err := earlierAnswers(req.Params.RequestState)
+	if err != nil {
+		return nil, err
+	}
+	for name, response := range req.Params.InputResponses {
+		if answer, ok := response.(*ElicitResult); ok {
+			answers[name] = answer
+		}
+	}
+	if answer := answers[key]; answer != nil {
+		filled := *answer
+		if filled.Action == actionAccept && params.mode() == formMode && filled.Content == nil {
+			filled.Content = map[string]any{}
+		}
+		return completeAnswer(params, &filled)
+	}
+	if missing := lacks(req.ClientCapabilities(), params); missing != nil {
+		return nil, missing
+	}
+	res := &CallToolResult{InputRequests: InputRequestMap{key: params}}
+	if len(answers) > 0 {
+		text, err := marshal(answers)
+		if err != nil {
+			return nil, fmt.Errorf("keeping earlier answers: %w", err)
+		}
+		res.RequestState = askState + base64.RawURLEncoding.EncodeToString(text)
+	}
+	return nil, &question{res}
+}
+
+func earlierAnswers(state string) (map[string]*ElicitResult, error) {
+	answers := askedAnswers{}
+	encoded, ok := strings.CutPrefix(state, askState)
+	if !ok {
+		return answers, nil
+	}
+	text, err := base64.RawURLEncoding.DecodeString(encoded)
+	if err == nil {
+		err = unmarshal(text, &answers)
+	}
+	if err != nil {
+		return nil, invalidParams("invalid requestState: %v", err)
+	}
+	return answers, nil
+}
+
+type askedAnswers map[string]*ElicitResult
+
+func (a *askedAnswers) readJSON(data []byte) error { return jsoncodec.Unmarshal(data, a) }

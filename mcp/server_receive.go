@@ -1,0 +1,164 @@
+package mcp
+
+import (
+	"context"
+
+	"github.com/belay-mcp/belay/internal/jsonrpc2"
+	"github.com/belay-mcp/belay/internal/lines"
+	"github.com/belay-mcp/belay/jsonrpc"
+)
+
+func (o *serverOwner) Classify(req *jsonrpc.Request) jsonrpc2.Traits {
+	if id, reason, ok := cancellation(req); ok && !o.setup.Stateless {
+		o.conn.Cancel(id, reason)
+	}
+	return classify(req)
+}
+
+func (*serverOwner) Notice(call *jsonrpc.Request, cause error) *jsonrpc.Request {
+	return notice(call, cause)
+}
+
+// Handle takes a message from the engine, through the method table and middleware
+// to its handler, and back.
+func (o *serverOwner) Handle(in *jsonrpc2.Incoming) jsonrpc2.Reply {
+	ss, s, msg := (*ServerSession)(o), o.server, in.Request()
+	m := methodNamed(msg.Method)
+	a := arrival{session: ss, id: msg.ID, params: splitParams(msg.Params, m)}
+	a.extra, _ = msg.Extra.(*RequestExtra)
+
+	rev, err := ss.revisionOf(in, m, &a)
+	if err != nil {
+		return refuse(in, o, err)
+	}
+	e := s.endpoint(msg.Method)
+	if e == nil && !msg.IsCall() {
+		return jsonrpc2.Reply{} // A peer may send notifications that we have not heard of.
+	}
+	if e == nil || !rev.eraHas(m.in) {
+		return refuse(in, o, methodNotFound(msg.Method))
+	}
+	if err := checkForm(msg, m, e); err != nil {
+		return refuse(in, o, err)
+	}
+	req, err := e.request(a)
+	if call, ok := req.(*CallToolRequest); ok && err == nil && a.isModernHTTP() {
+		err = s.checkParamHeaders(in, call)
+	}
+	if err != nil {
+		return refuse(in, o, err)
+	}
+	if msg.IsCall() && !m.unmetered {
+		if err := s.meter.admit(ss, a.extra); err != nil {
+			return refuse(in, o, err)
+		}
+		defer s.meter.release()
+	}
+
+	var res Result
+	if chain := s.hooks.receiving.Load(); chain != nil {
+		res, err = (*chain)(in, msg.Method, req)
+	} else {
+		res, err = e.handle(in, req)
+	}
+	if msg.Method == methodInitialize {
+		rev = ss.revision()
+	}
+	return reply(in, o, res, err, m, rev, s.info())
+}
+
+func (s *Server) endpoint(method string) *endpoint {
+	if m := methods[method]; m != nil {
+		return m.onServer
+	}
+	return s.custom.get(method)
+}
+
+// handle is the end of the chain of receiving middleware.
+func (s *Server) handle(ctx context.Context, method string, req Request) (Result, error) {
+	e := s.endpoint(method)
+	if e == nil {
+		return nil, methodNotFound(method)
+	}
+	return e.handle(ctx, req)
+}
+
+func (a *arrival) isModernHTTP() bool {
+	return a.extra != nil && a.extra.stream != nil && a.extra.stream.Post().Modern
+}
+
+// revisionOf returns the revision that a message speaks, if it may speak at all.
+func (ss *ServerSession) revisionOf(in *jsonrpc2.Incoming, m *method, a *arrival) (revision, error) {
+	msg := in.Request()
+	if msg.IsCall() && (a.params.meta.isModern() || a.isModernHTTP()) {
+		if err := ss.admitModern(msg, m, a); err != nil {
+			return unknownRevision, err
+		}
+		in.Data = a.params.meta
+		return a.params.meta.rev, nil
+	}
+
+	ss.mu.Lock()
+	rev, begun := ss.rev, ss.handshaken || ss.firstMeta != nil || ss.setup.Stateless
+	ss.mu.Unlock()
+	switch {
+	case !msg.IsCall():
+		return rev, nil
+	case lines.IsBatch(in.Stream()) && rev != unknownRevision && !rev.has(hasBatches):
+		return rev, errorf(jsonrpc.CodeInvalidRequest, "JSON-RPC batching is not supported in protocol version %s", rev)
+	case !begun && !m.opening && msg.Method != methodPing:
+		return rev, errorf(jsonrpc.CodeInvalidRequest, "method %q is invalid during session initialization", msg.Method)
+	case rev.modern():
+		return unknownRevision, nil // The session has been modern so far, but this request is not.
+	}
+	return rev, nil
+}
+
+// admitModern checks the _meta and headers of a modern request.
+func (ss *ServerSession) admitModern(msg *jsonrpc.Request, m *method, a *arrival) error {
+	meta := a.params.meta
+	if meta == nil || meta.version == "" {
+		return invalidParams("missing or invalid _meta field %q", MetaKeyProtocolVersion)
+	}
+	if a.isModernHTTP() {
+		if err := checkVersionHeader(a.extra.Header, meta.version); err != nil {
+			return err
+		}
+	}
+	if !ss.revisions.contains(meta.rev) || !meta.rev.modern() {
+		if ss.setup.LegacyOnly && msg.Method == methodDiscover {
+			// Some clients take any modern answer to mean that they must not fall back.
+			return methodNotFound(msg.Method)
+		}
+		return unsupportedVersion(meta.version, ss.revisions)
+	}
+	if _, ok := meta.members[MetaKeyClientCapabilities].(map[string]any); !ok {
+		return invalidParams("missing or invalid _meta field %q", MetaKeyClientCapabilities)
+	}
+	if info := meta.members[MetaKeyClientInfo]; info != nil {
+		if _, ok := info.(map[string]any); !ok {
+			return invalidParams("invalid _meta field %q", MetaKeyClientInfo)
+		}
+	}
+	if level := meta.members[MetaKeyLogLevel]; level != nil && level != "" {
+		if name, _ := level.(string); !LoggingLevel(name).known() {
+			return invalidParams("invalid _meta field %q", MetaKeyLogLevel)
+		}
+	}
+	if a.isModernHTTP() {
+		if err := checkMethodHeaders(a.extra.Header, msg.Method, m, a.params.subject); err != nil {
+			return err
+		}
+	}
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	if !ss.handshaken && ss.firstMeta == nil {
+		ss.rev, ss.firstMeta = meta.rev, meta
+	}
+	return nil
+}
+
+func unsupportedVersion(requested string, supported revisionSet) error {
+	return errorWithData(CodeUnsupportedProtocolVersion, "unsupported protocol version",
+		UnsupportedProtocolVersionData{Supported: supported.names(), Requested: requested})
+}

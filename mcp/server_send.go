@@ -1,0 +1,186 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/belay-mcp/belay/internal/jsonrpc2"
+	"github.com/belay-mcp/belay/jsonrpc"
+)
+
+var (
+	errNilParams = invalidParams("invalid params: params cannot be nil")
+	errStateless = jsonrpc2.Tag(errors.New("stateless servers cannot make requests"), ErrNotDelivered)
+)
+
+// send passes a message to the client through the sending middleware.
+func (ss *ServerSession) send(ctx context.Context, method string, params Params) (Result, error) {
+	return ss.sendRequest(ctx, method, &ServerRequest[Params]{Session: ss, Params: params})
+}
+
+func (ss *ServerSession) sendRequest(ctx context.Context, method string, req Request) (Result, error) {
+	if ss == nil || ss.server == nil {
+		return nil, fmt.Errorf("%w: the session was never connected", ErrConnectionClosed)
+	}
+	return handlerOr(&ss.server.hooks.sending, sendToClient)(ctx, method, req)
+}
+
+// sendToClient is the end of the chain of sending middleware.
+func sendToClient(ctx context.Context, method string, req Request) (Result, error) {
+	ss, ok := req.GetSession().(*ServerSession)
+	if !ok || ss == nil {
+		return nil, errors.New("middleware passed on a request without its session")
+	}
+	m := methodNamed(method)
+	params, err := encodeParams(req.GetParams(), m, ss.revisionAt(ctx))
+	if err != nil {
+		return nil, err
+	}
+	result := resultFor(ctx, ss, method, m.onClient)
+	if result == nil {
+		return nil, ss.conn.Notify(ctx, newNotification(method, params))
+	}
+	if ss.setup.Stateless {
+		return nil, callError(ctx, method, errStateless)
+	}
+	text, err := ss.conn.Call(ctx, newCall(ctx, ss.conn, method, params))
+	if err != nil {
+		return nil, callError(ctx, method, err)
+	}
+	if err := decodeResult(text, result); err != nil {
+		return nil, fmt.Errorf("calling %q: %w", method, err)
+	}
+	return result, nil
+}
+
+// mayCall refuses a call to a modern client, which takes none.
+func (ss *ServerSession) mayCall(ctx context.Context, method string) error {
+	if rev := ss.revisionAt(ctx); rev.modern() {
+		return fmt.Errorf("%q cannot be sent while serving a request on protocol version %s: use Ask, or return an InputRequests map instead", method, rev)
+	}
+	return nil
+}
+
+// Call sends any request to a legacy client, and decodes the answer into result,
+// which may be nil. It is for extensions and gateways: params and result may be
+// types of their own, and nothing is checked or filled in.
+func (ss *ServerSession) Call(ctx context.Context, method string, params Params, result Result) error {
+	if err := ss.mayCall(ctx, method); err != nil {
+		return err
+	}
+	return callInto(ctx, ss, method, result, func(ctx context.Context) (Result, error) { return ss.send(ctx, method, params) })
+}
+
+// Notify sends any notification to the client. Over HTTP it goes with the request
+// that ctx belongs to, if there is one. params may be nil.
+func (ss *ServerSession) Notify(ctx context.Context, method string, params Params) error {
+	_, err := ss.send(ctx, method, params)
+	return err
+}
+
+// Ping checks that a legacy client is there. A modern one cannot be pinged.
+func (ss *ServerSession) Ping(ctx context.Context, params *PingParams) error {
+	if rev := ss.revisionAt(ctx); rev.modern() {
+		return errorf(jsonrpc.CodeMethodNotFound, "protocol version %s has no ping", rev)
+	}
+	_, err := ss.send(ctx, methodPing, params)
+	return err
+}
+
+// NotifyProgress tells the client how far one of its requests has come. It sends
+// nothing once that request has been answered or cancelled.
+func (ss *ServerSession) NotifyProgress(ctx context.Context, params *ProgressNotificationParams) error {
+	if params != nil && params.ProgressToken == nil {
+		return nil // The request did not ask for progress, and null is not a token.
+	}
+	return ss.Notify(ctx, notifyProgress, params)
+}
+
+// ListRoots asks a legacy client for its roots. For a way that works in every
+// revision, see [InputRequestMap].
+func (ss *ServerSession) ListRoots(ctx context.Context, params *ListRootsParams) (*ListRootsResult, error) {
+	if err := ss.mayCall(ctx, methodListRoots); err != nil {
+		return nil, err
+	}
+	res, err := resultAs[*ListRootsResult](ss.send(ctx, methodListRoots, params))
+	return res, ss.explain(err, params)
+}
+
+// explain adds the capability that a client lacks to its refusal.
+func (ss *ServerSession) explain(err error, request InputRequest) error {
+	if err == nil || codeOf(err) == 0 {
+		return err
+	}
+	if missing := lacks(orZero(ss.InitializeParams()).Capabilities, request); missing != nil {
+		return jsonrpc2.Tag(err, missing)
+	}
+	return err
+}
+
+// CreateMessage asks a legacy client's model for a message of one block. For a way
+// that works in every revision, see [InputRequestMap].
+func (ss *ServerSession) CreateMessage(ctx context.Context, params *CreateMessageParams) (*CreateMessageResult, error) {
+	res, err := ss.sample(ctx, new(orZero(params)))
+	if err != nil {
+		return nil, err
+	}
+	return res.withoutTools()
+}
+
+// CreateMessageWithTools is like [ServerSession.CreateMessage], but can offer the
+// model tools and take a message of several blocks.
+func (ss *ServerSession) CreateMessageWithTools(ctx context.Context, params *CreateMessageWithToolsParams) (*CreateMessageWithToolsResult, error) {
+	return ss.sample(ctx, new(orZero(params)))
+}
+
+func (ss *ServerSession) sample(ctx context.Context, request InputRequest) (*CreateMessageWithToolsResult, error) {
+	if err := ss.mayCall(ctx, methodCreateMessage); err != nil {
+		return nil, err
+	}
+	got, err := ss.send(ctx, methodCreateMessage, completeInput(request))
+	if narrow, ok := got.(*CreateMessageResult); ok && narrow != nil {
+		got = narrow.withTools()
+	}
+	res, err := resultAs[*CreateMessageWithToolsResult](got, err)
+	return res, ss.explain(err, request)
+}
+
+// Elicit asks the user of a legacy client for input, and checks an accepted form
+// against its schema. If the client cannot ask, the error is a [*CapabilityError].
+// For a way that works in every revision, see [Ask].
+func (ss *ServerSession) Elicit(ctx context.Context, params *ElicitParams) (*ElicitResult, error) {
+	if err := ss.mayCall(ctx, methodElicit); err != nil {
+		return nil, err
+	}
+	if params == nil {
+		return nil, errNilParams
+	}
+	has := orZero(orZero(ss.InitializeParams()).Capabilities).Elicitation
+	if rev := ss.revision(); !rev.has(hasElicitation) {
+		has = nil
+	} else if has != nil && !rev.has(hasElicitModes) {
+		has = new(ElicitationCapabilities)
+	}
+	if missing := lacksElicitation(has, params.mode() == urlMode); missing != nil {
+		return nil, missing
+	}
+	res, err := resultAs[*ElicitResult](ss.send(ctx, methodElicit, params.complete()))
+	if err != nil {
+		return nil, err
+	}
+	return completeAnswer(params, res)
+}
+
+// NotifyElicitationComplete tells a client that its user is done with the page of a
+// URL elicitation. Only 2025-11-25 has this notification; in any other revision
+// nothing is sent.
+func (ss *ServerSession) NotifyElicitationComplete(ctx context.Context, params *ElicitationCompleteParams) error {
+	if params == nil {
+		return errNilParams
+	}
+	if !ss.revisionAt(ctx).has(methods[notifyElicitComplete].in) {
+		return nil
+	}
+	return ss.Notify(ctx, notifyElicitComplete, params)
+}

@@ -1,0 +1,204 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync"
+
+	"github.com/belay-mcp/belay/internal/jsonrpc2"
+	"github.com/belay-mcp/belay/internal/wire"
+)
+
+// A ServerSession is a server's connection with one client. Its methods may be
+// called concurrently, and from its own handlers.
+type ServerSession struct {
+	// Fixed before the first message.
+	server    *Server
+	conn      *jsonrpc2.Conn
+	setup     *wire.Setup
+	id        string
+	revisions revisionSet  // those that both the server and the transport allow
+	http      *httpSession // nil unless an HTTP handler owns the session
+
+	slots [2]int32 // each guarded by its sessionSet
+
+	mu         sync.Mutex
+	rev        revision // of the handshake, or else of the first modern request
+	handshaken bool
+	state      ServerSessionState
+	firstMeta  *requestMeta // stands in for a handshake
+	subscriber *subscriber  // of a legacy session; nil until it is needed
+}
+
+// ServerSessionState is what a legacy session remembers.
+type ServerSessionState struct {
+	InitializeParams          *InitializeParams  `json:"initializeParams"`
+	InitializedParams         *InitializedParams `json:"initializedParams"`
+	NegotiatedProtocolVersion string             `json:"negotiatedProtocolVersion,omitempty"`
+	LogLevel                  LoggingLevel       `json:"logLevel"`
+}
+
+func (ss *ServerSession) restore(state *ServerSessionState) {
+	ss.state = *state
+	if p := state.InitializeParams; p != nil {
+		ss.handshaken = true
+		ss.rev = parseRevision(cmp.Or(state.NegotiatedProtocolVersion, p.ProtocolVersion))
+	}
+}
+
+// open enters the session in its server, unless that has shut down.
+func (ss *ServerSession) open() bool {
+	s := ss.server
+	if !s.sessions.add(ss) {
+		return false
+	}
+	if opened := s.opts.SessionOpenedHandler; opened != nil && !ss.setup.Stateless {
+		defer survive(context.Background(), ss.owner().logger())
+		opened(ss)
+	}
+	if ss.state.InitializeParams != nil {
+		ss.keepAlive()
+	}
+	return true
+}
+
+func (ss *ServerSession) keepAlive() {
+	if o := &ss.server.opts; o.KeepAlive > 0 && !ss.setup.Stateless && !ss.revision().modern() {
+		ss.conn.KeepAlive(o.KeepAlive, o.KeepAliveFailureThreshold, func(ctx context.Context) error {
+			return ss.Ping(inBackground(ctx, ss.conn), nil)
+		})
+	}
+}
+
+// ID returns the id that the transport has for the session, or "".
+func (ss *ServerSession) ID() string { return ss.id }
+
+// InitializeParams returns the client's side of the handshake, or nil before it.
+// For a modern client it is made from the first request.
+func (ss *ServerSession) InitializeParams() *InitializeParams {
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	switch {
+	case ss.state.InitializeParams != nil:
+	case ss.firstMeta != nil:
+		ss.state.InitializeParams = callerIn(ss.firstMeta.members)
+	case ss.setup != nil && ss.setup.Stateless:
+		ss.state.InitializeParams = &InitializeParams{ProtocolVersion: cmp.Or(ss.rev, assumedRevision).String()}
+	}
+	return ss.state.InitializeParams
+}
+
+func (ss *ServerSession) revision() revision {
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	return ss.rev
+}
+
+func (ss *ServerSession) protocolVersion() string {
+	if rev := ss.revision(); rev != unknownRevision {
+		return rev.String()
+	}
+	if p := ss.InitializeParams(); p != nil {
+		return p.ProtocolVersion
+	}
+	return ""
+}
+
+// modernMeta returns the _meta of the modern request of this session that ctx
+// belongs to, or nil.
+func (ss *ServerSession) modernMeta(ctx context.Context) *requestMeta {
+	if in := jsonrpc2.From(ctx); in != nil && in.Conn() == ss.conn {
+		meta, _ := in.Data.(*requestMeta)
+		return meta
+	}
+	return nil
+}
+
+// revisionAt returns the revision that is spoken in ctx.
+func (ss *ServerSession) revisionAt(ctx context.Context) revision {
+	if meta := ss.modernMeta(ctx); meta != nil {
+		return meta.rev
+	}
+	return ss.revision()
+}
+
+// InFlight lists the session's requests that have no outcome yet, in both directions.
+func (ss *ServerSession) InFlight() []RequestStatus { return inFlight(ss, ss.conn) }
+
+// Close ends the session. It refuses new requests, lets those in flight run for
+// [ServerOptions.GracePeriod], and then ends their contexts and allows one more
+// second for their answers. It may be called again, and concurrently.
+//
+// Called from a handler, it sets all that going and returns nil at once.
+func (ss *ServerSession) Close() error {
+	ss.endIdleStreams()
+	return ss.conn.Close()
+}
+
+// Shutdown is like Close, but the grace period lasts until ctx ends. If that comes
+// first, Shutdown returns ctx's error and the rest happens in the background.
+func (ss *ServerSession) Shutdown(ctx context.Context) error {
+	ss.endIdleStreams()
+	return ss.conn.Shutdown(ctx)
+}
+
+func (ss *ServerSession) endIdleStreams() {
+	if ss.http != nil {
+		ss.http.transport.EndIdleStreams()
+	} else if ss.setup.EndIdleStreams != nil {
+		ss.setup.EndIdleStreams()
+	}
+}
+
+// Wait waits for the session to end. It returns nil if either side closed it, and
+// otherwise the fault that ended it.
+func (ss *ServerSession) Wait() error { return ss.conn.Wait() }
+
+// serverOwner keeps the engine's callbacks out of the session's API.
+type serverOwner ServerSession
+
+func (ss *ServerSession) owner() *serverOwner { return (*serverOwner)(ss) }
+func (o *serverOwner) session() Session       { return (*ServerSession)(o) }
+
+func (o *serverOwner) logger() *slog.Logger {
+	if o.server.opts.Logger == nil && o.http != nil {
+		return o.http.handler.opts.Logger
+	}
+	return o.server.opts.Logger
+}
+
+func (o *serverOwner) Report(ctx context.Context, outcome jsonrpc2.Outcome) {
+	o.server.hooks.report(ctx, o, outcome)
+}
+
+func (o *serverOwner) Trouble(ctx context.Context, err error) { logTrouble(ctx, o.logger(), err) }
+
+func (o *serverOwner) Closed(cause error) {
+	ss, s := (*ServerSession)(o), o.server
+	s.sessions.remove(ss)
+	if ss.http != nil {
+		ss.http.handler.forget(ss)
+	}
+	ss.mu.Lock()
+	sub := ss.subscriber
+	ss.mu.Unlock()
+	if sub != nil {
+		s.audience.remove(sub)
+	}
+	if closed := s.opts.SessionClosedHandler; closed != nil && !ss.setup.Stateless {
+		defer survive(context.Background(), o.logger())
+		closed(ss, cause)
+	}
+}
+
+// replyRevision returns the revision that the request in ctx is answered in.
+func (ss *ServerSession) replyRevision(ctx context.Context) revision {
+	if meta := ss.modernMeta(ctx); meta != nil {
+		return meta.rev
+	}
+	if rev := ss.revision(); !rev.modern() {
+		return rev
+	}
+	return unknownRevision
+}

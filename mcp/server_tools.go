@@ -1,0 +1,112 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/belay-mcp/belay/internal/jsonscan"
+	"github.com/belay-mcp/belay/internal/schema"
+)
+
+// A ToolHandler runs a tool on arguments that nobody has checked. An error from it
+// is a protocol error; for one that the model should see, set
+// [CallToolResult.IsError]. Most tools are better written as a [ToolHandlerFor].
+type ToolHandler func(context.Context, *CallToolRequest) (*CallToolResult, error)
+
+// ToolMiddleware wraps a [ToolHandler].
+type ToolMiddleware func(ToolHandler) ToolHandler
+
+// AddTool adds a tool, in place of any with the same name. Its schemas are listed
+// and not enforced; the function [AddTool] enforces them. t must not be changed
+// afterwards.
+//
+// It panics unless t has an input schema of type "object".
+func (s *Server) AddTool(t *Tool, h ToolHandler) { s.addTool(&toolEntry{tool: t, handler: h}) }
+
+func (s *Server) addTool(e *toolEntry) {
+	if e.tool == nil {
+		s.refuseFeature("AddTool: nil tool")
+	} else if err := e.check(); err != nil {
+		s.refuseFeature("AddTool %q: %w", e.tool.Name, err)
+	} else {
+		addEntry(s, &s.tools, e, toolList)
+	}
+}
+
+func (e *toolEntry) check() error {
+	var input []byte
+	var err error
+	switch {
+	case e.input != nil:
+		input = e.input.JSON()
+	case isNil(e.tool.InputSchema):
+		return errors.New("missing input schema")
+	default:
+		if input, err = schema.Append(nil, e.tool.InputSchema); err != nil {
+			return fmt.Errorf("can't marshal input schema to a JSON object: %w", err)
+		}
+	}
+	if string(jsonscan.Field(input, "type")) != `"object"` {
+		return errors.New(`input schema must have type "object"`)
+	}
+	if e.output == nil && e.tool.OutputSchema != nil {
+		if _, err := schema.Append(nil, e.tool.OutputSchema); err != nil {
+			return fmt.Errorf("can't marshal output schema: %w", err)
+		}
+	}
+	if e.headers, err = paramHeaders(input); err != nil {
+		return fmt.Errorf("invalid parameter header annotations: %w", err)
+	}
+	return nil
+}
+
+// RemoveTools removes the tools with the given names, if there are any.
+func (s *Server) RemoveTools(names ...string) { removeEntries(s, &s.tools, names, toolList) }
+
+// AddToolMiddleware wraps the handlers of all tools, present and future, in the
+// same order as [Server.AddReceivingMiddleware]. It runs only for a tool that
+// exists for its caller, before a typed tool's arguments are checked.
+func (s *Server) AddToolMiddleware(middleware ...ToolMiddleware) {
+	wrap(&s.hooks.mu, &s.toolChain, s.runNamedTool, middleware)
+}
+
+func (s *Server) findTool(ctx context.Context, req *CallToolRequest) (*toolEntry, error) {
+	if e, ok := find(ctx, s, req, &s.tools, req.Params.Name); ok {
+		return e, nil
+	}
+	return nil, invalidParams("unknown tool %q", req.Params.Name)
+}
+
+// runNamedTool is the end of the chain of tool middleware, which may have renamed
+// the call.
+func (s *Server) runNamedTool(ctx context.Context, req *CallToolRequest) (*CallToolResult, error) {
+	e, err := s.findTool(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	return e.handler(ctx, req)
+}
+
+func (s *Server) callTool(ctx context.Context, req *CallToolRequest) (*CallToolResult, error) {
+	e, err := s.findTool(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	if timeout := s.meter.timeoutOf(req.Params.Name); timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	res, err := runRounds(ctx, req, handlerOr(&s.toolChain, e.handler))
+	switch {
+	case err != nil:
+		return nil, err
+	case res == nil:
+		return &CallToolResult{Content: []Content{}}, nil
+	case res.Content == nil:
+		res = clonePtr(res) // The handler may return the same value to every call.
+		res.Content = []Content{}
+	}
+	return res, nil
+}

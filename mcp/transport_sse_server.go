@@ -1,0 +1,167 @@
+package mcp
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"net/url"
+	"sync"
+	"sync/atomic"
+
+	"github.com/belay-mcp/belay/auth"
+	"github.com/belay-mcp/belay/internal/streamable"
+	"github.com/belay-mcp/belay/internal/wire"
+)
+
+// SSEOptions configure an [SSEHandler]. Their fields are as in [StreamableHTTPOptions].
+type SSEOptions struct {
+	DisableLocalhostProtection bool
+	MaxRequestBodyBytes        int64
+
+	// allowed is a pointer, so that the options stay comparable.
+	allowed *streamable.Guard
+}
+
+// Allow sets what [StreamableHTTPOptions] calls AllowedOrigins and AllowedHosts.
+func (o *SSEOptions) Allow(origins, hosts []string) {
+	o.allowed = &streamable.Guard{Origins: origins, Hosts: hosts}
+}
+
+// An SSEHandler serves MCP over the HTTP+SSE transport of 2024-11-05. Each GET is a
+// session, which is told to post to the same path with its id in the query.
+type SSEHandler struct {
+	getServer func(*http.Request) *Server
+	guard     streamable.Guard
+	maxBytes  int64
+
+	open sessionSet
+	byID sync.Map // of *sseSession
+}
+
+type sseSession struct {
+	transport *SSEServerTransport
+	principal string
+}
+
+// NewSSEHandler returns a handler that asks getServer for the server of each new
+// session. If that returns nil, the request gets 400. opts may be nil.
+func NewSSEHandler(getServer func(request *http.Request) *Server, opts *SSEOptions) *SSEHandler {
+	o := orZero(opts)
+	h := &SSEHandler{getServer: getServer, guard: orZero(o.allowed), maxBytes: o.MaxRequestBodyBytes}
+	h.guard.TrustLoopback = o.DisableLocalhostProtection
+	h.open.which = handlerSlot
+	return h
+}
+
+// Shutdown is as [StreamableHTTPHandler.Shutdown].
+func (h *SSEHandler) Shutdown(ctx context.Context) error { return h.open.shutDown(ctx) }
+
+// ServeHTTP implements [http.Handler].
+func (h *SSEHandler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	if !h.guard.Admit(w, req) {
+		return
+	}
+	switch req.Method {
+	case http.MethodGet:
+		h.serveStream(w, req)
+	case http.MethodPost:
+		id := req.URL.Query().Get("sessionid")
+		if id == "" {
+			http.Error(w, "sessionid must be provided", http.StatusBadRequest)
+		} else if s, ok := h.byID.Load(id); !ok {
+			streamable.SessionNotFound(w)
+		} else if s := s.(*sseSession); admitPrincipal(w, req, s.principal) {
+			s.transport.ServeHTTP(w, req)
+		}
+	default:
+		w.Header().Set("Allow", "GET, POST")
+		http.Error(w, "Method Not Allowed", http.StatusMethodNotAllowed)
+	}
+}
+
+func (h *SSEHandler) serveStream(w http.ResponseWriter, req *http.Request) {
+	s := h.getServer(req)
+	if s == nil {
+		http.Error(w, "no server available", http.StatusBadRequest)
+		return
+	}
+	if h.open.isClosed() || s.sessions.isClosed() {
+		streamable.Unavailable(w, errShutDown.Error())
+		return
+	}
+	id := rand.Text()
+	t := &SSEServerTransport{Endpoint: requestPath(req) + "?sessionid=" + id, Response: w, MaxRequestBodyBytes: h.maxBytes}
+	h.byID.Store(id, &sseSession{t, orZero(auth.TokenInfoFromContext(req.Context())).UserID})
+	defer h.byID.Delete(id)
+
+	ss, err := s.Connect(context.WithoutCancel(req.Context()), t, nil)
+	if err != nil {
+		return // The server shut down in between, and the stream has been ended.
+	}
+	if !h.open.add(ss) {
+		ss.conn.Abandon()
+	}
+	defer h.open.remove(ss)
+	t.connected.Load().session.Await(req.Context())
+}
+
+// requestPath is the path that the client asked for, before any prefix was stripped.
+func requestPath(req *http.Request) string {
+	if u, err := url.ParseRequestURI(req.RequestURI); err == nil {
+		return u.EscapedPath()
+	}
+	return req.URL.EscapedPath()
+}
+
+// An SSEServerTransport is the server's end of one HTTP+SSE session, for a program
+// that routes requests to sessions itself. Most use an [SSEHandler].
+//
+// It is connected once. The handler of the GET must not return before the session
+// has been closed.
+type SSEServerTransport struct {
+	// Endpoint is the URL that the client is told to post to, where the program must
+	// serve this transport.
+	Endpoint string
+	// Response is that of the session's GET.
+	Response http.ResponseWriter
+	// MaxRequestBodyBytes is as in [StreamableHTTPOptions].
+	MaxRequestBodyBytes int64
+
+	connected atomic.Pointer[connectedSSE]
+}
+
+type connectedSSE struct {
+	session *streamable.LegacySession
+	limits  *wire.Limits
+}
+
+// Connect begins the event stream.
+func (t *SSEServerTransport) Connect(ctx context.Context) (Connection, error) {
+	setup := wire.SetupFrom(ctx)
+	session := streamable.NewLegacySession(t.Response, setup.Limits)
+	if !t.connected.CompareAndSwap(nil, &connectedSSE{session, &setup.Limits}) {
+		return nil, errors.New("transport already connected")
+	}
+	setup.WatchesStalls, setup.LegacyOnly = true, true
+	session.Begin(t.Endpoint, DefaultStreamKeepAlive)
+	return session, nil
+}
+
+// SupportsProtocolVersion implements [ProtocolVersionSupporter].
+func (t *SSEServerTransport) SupportsProtocolVersion(version string) bool {
+	return legacyRevisions.contains(parseRevision(version))
+}
+
+// ServeHTTP serves one POST of the session.
+func (t *SSEServerTransport) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	c := t.connected.Load()
+	if c == nil {
+		http.Error(w, errNotConnected.Error(), http.StatusInternalServerError)
+		return
+	}
+	if p := readPost(w, req, t.MaxRequestBodyBytes, c.limits); p != nil && p.admit(unknownRevision, nil) {
+		p.attachExtra()
+		c.session.ServePost(w, req, p.Post)
+	}
+}
