@@ -7,6 +7,8 @@ replace github.com/belay-mcp/belay => ../
 require github.com/belay-mcp/belay v0.0.0
 
 require (
+	github.com/go-jose/go-jose/v4 v4.1.9 // indirect
+	github.com/gofrs/flock v0.13.2 // indirect
 	github.com/google/go-cmp v0.7.0 // indirect
 	github.com/google/jsonschema-go v0.4.3 // indirect
 	github.com/google/uuid v1.6.0 // indirect
