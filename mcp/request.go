@@ -58,10 +58,23 @@ type RequestExtra struct {
 	// CloseSSEStream ends the HTTP response while the request goes on, for the
 	// client to resume it later. It does nothing unless the stream can be resumed,
 	// which takes a legacy session and an [EventStore].
-	CloseSSEStream func(CloseSSEStreamArgs) `json:"-"`
+	CloseSSEStream func(CloseSSEStreamArgs)
 
 	stream     *streamable.Stream
 	remoteAddr string
+}
+
+// MarshalJSON lets middleware log a whole request. It leaves out CloseSSEStream, and
+// the headers that hold credentials.
+func (e *RequestExtra) MarshalJSON() ([]byte, error) {
+	header := e.Header.Clone()
+	for _, secret := range []string{"Authorization", "Cookie", "Dpop", "Proxy-Authorization", streamable.SessionHeader} {
+		delete(header, secret)
+	}
+	return marshal(struct {
+		TokenInfo *auth.TokenInfo
+		Header    http.Header
+	}{e.TokenInfo, header})
 }
 
 // CloseSSEStreamArgs are the arguments of [RequestExtra.CloseSSEStream].
