@@ -44,6 +44,17 @@ func report(w io.Writer, dir string, chosen []scenario, expected map[scenario]bo
 	return surprises
 }
 
+// refusals are the scenarios in which the right thing for a client is to give up.
+var refusals = []string{
+	"auth/iss-normalized",
+	"auth/iss-supported-missing",
+	"auth/iss-unexpected",
+	"auth/iss-wrong-issuer",
+	"auth/metadata-issuer-mismatch",
+	"auth/resource-mismatch",
+	"auth/scope-retry-limit",
+}
+
 type check struct {
 	ID, Status, Description, ErrorMessage string
 }
@@ -80,8 +91,7 @@ func judge(dir string, s scenario) error {
 	if err != nil {
 		return err
 	}
-	// Many auth scenarios pass only if the client gives up.
-	mayGiveUp := strings.HasPrefix(s.name, "auth/") && verdict == nil
+	mayGiveUp := slices.Contains(refusals, s.name) && verdict == nil
 	crashed := strings.Contains(string(stderr), "\ngoroutine ")
 	if crashed || strings.Contains(string(stderr), "client failed:") && !mayGiveUp {
 		clientErr := errors.New(strings.TrimSpace(string(stderr)))

@@ -31,8 +31,8 @@ func TestReport(t *testing.T) {
 		{name: "known failure passes", statuses: []string{"SUCCESS"}, expected: true, passed: "1", surprises: 1},
 		{name: "client error", statuses: []string{"SUCCESS"}, stderr: "client failed: EOF", passed: "0", surprises: 1},
 		{name: "client error hides checks", statuses: []string{"SKIPPED"}, stderr: "client failed: EOF", passed: "0", surprises: 1},
-		{name: "client refuses a login", scenario: "auth/x", statuses: []string{"SUCCESS"}, stderr: "client failed: wrong issuer", passed: "1"},
-		{name: "client panics", scenario: "auth/x", statuses: []string{"SUCCESS"}, stderr: "panic: x\n\ngoroutine 1", passed: "0", surprises: 1},
+		{name: "client refuses a login", scenario: "auth/iss-wrong-issuer", statuses: []string{"SUCCESS"}, stderr: "client failed: wrong issuer", passed: "1"},
+		{name: "client panics", scenario: "auth/iss-wrong-issuer", statuses: []string{"SUCCESS"}, stderr: "panic: x\n\ngoroutine 1", passed: "0", surprises: 1},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			dir := t.TempDir()
