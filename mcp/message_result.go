@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/belay-mcp/belay/internal/jsoncodec"
 	"github.com/belay-mcp/belay/internal/jsonscan"
@@ -85,6 +86,21 @@ func encodeResult(res Result, m *method, rev revision, serverInfo []byte) ([]byt
 	if isNil(res) {
 		res = new(emptyResult)
 	}
+	list, ok := res.(*ListToolsResult)
+	if !ok || !list.source.isFinal() {
+		return encodeAfresh(res, m, rev, serverInfo)
+	}
+	if sent := list.source.sent.Load(); sent != nil {
+		return *sent, nil
+	}
+	text, err := encodeAfresh(res, m, rev, serverInfo)
+	if err == nil {
+		list.source.sent.Store(new(slices.Clip(text)))
+	}
+	return text, err
+}
+
+func encodeAfresh(res Result, m *method, rev revision, serverInfo []byte) ([]byte, error) {
 	e := newObject()
 	resultType := resultComplete
 	var meta []byte

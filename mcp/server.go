@@ -112,6 +112,8 @@ type Server struct {
 	sessions  sessionSet
 	audience  audience
 
+	lastToolPage atomic.Pointer[toolPage]
+
 	mu        sync.RWMutex
 	tools     catalog[*toolEntry]
 	prompts   catalog[*promptEntry]

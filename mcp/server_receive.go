@@ -31,7 +31,7 @@ func (o *serverOwner) Handle(in *jsonrpc2.Incoming) jsonrpc2.Reply {
 	if err != nil {
 		return refuse(in, o, err)
 	}
-	e := s.endpoint(msg.Method)
+	e := s.endpoint(m, msg.Method)
 	if e == nil && !msg.IsCall() {
 		return jsonrpc2.Reply{} // A peer may send notifications that we have not heard of.
 	}
@@ -67,16 +67,16 @@ func (o *serverOwner) Handle(in *jsonrpc2.Incoming) jsonrpc2.Reply {
 	return reply(in, o, res, err, m, rev, s.info())
 }
 
-func (s *Server) endpoint(method string) *endpoint {
-	if m := methods[method]; m != nil {
-		return m.onServer
+func (s *Server) endpoint(m *method, name string) *endpoint {
+	if m == customMethod {
+		return s.custom.get(name)
 	}
-	return s.custom.get(method)
+	return m.onServer
 }
 
 // handle is the end of the chain of receiving middleware.
 func (s *Server) handle(ctx context.Context, method string, req Request) (Result, error) {
-	e := s.endpoint(method)
+	e := s.endpoint(methodNamed(method), method)
 	if e == nil {
 		return nil, methodNotFound(method)
 	}

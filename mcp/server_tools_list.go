@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -89,6 +90,25 @@ type toolPage struct {
 	rev     revision
 	// seen says that middleware has the result, and may change anything in it.
 	seen bool
+
+	// The rest of the result, and all of it as JSON once a final page has been sent.
+	hints Cacheable
+	next  string
+	sent  atomic.Pointer[[]byte]
+}
+
+// pageLike returns the page that was last listed if it equals p, and otherwise p.
+// Most clients ask for the same one.
+func (s *Server) pageLike(p *toolPage) *toolPage {
+	if p.seen {
+		return p
+	}
+	last := s.lastToolPage.Load()
+	if last != nil && last.rev == p.rev && last.hints == p.hints && last.next == p.next && slices.Equal(last.entries, p.entries) {
+		return last
+	}
+	s.lastToolPage.Store(p)
+	return p
 }
 
 // isFinal reports whether the page's kept encodings are what is to be sent.
@@ -136,10 +156,11 @@ func (s *Server) listTools(ctx context.Context, req *ListToolsRequest) (*ListToo
 	if err != nil {
 		return nil, err
 	}
-	res := &ListToolsResult{
-		Cacheable: s.cacheHints(ctx, req, Cacheable{}), NextCursor: next,
-		source: &toolPage{entries: entries, rev: req.Session.replyRevision(ctx), seen: s.hooks.receiving.Load() != nil},
-	}
+	res := &ListToolsResult{Cacheable: s.cacheHints(ctx, req, Cacheable{}), NextCursor: next}
+	res.source = s.pageLike(&toolPage{
+		entries: entries, rev: req.Session.replyRevision(ctx), seen: s.hooks.receiving.Load() != nil,
+		hints: res.Cacheable, next: next,
+	})
 	if res.source.seen {
 		res.Tools = listed(entries, (*toolEntry).show)
 	}

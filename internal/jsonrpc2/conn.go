@@ -83,10 +83,11 @@ type Conn struct {
 	// Incoming messages.
 	inFlight   list      // every call that has no outcome yet
 	ordered    list      // notifications, and the calls that arrived behind them
-	starved    list      // calls that wait for a free handler
+	due        list      // calls that wait for a goroutine, or for a handler to end
+	recruited  bool      // a goroutine is on its way to due
 	head       *Incoming // the ordered message whose handler is running
 	running    int       // calls that hold one of MaxHandlers
-	waiting    int       // calls in ordered and starved
+	waiting    int       // calls in ordered and due
 	background int       // calls that gave their place back to stay open
 	refusing   int       // refusals being written
 	backlog    int       // bytes of the notifications in ordered
@@ -115,7 +116,7 @@ func New(ctx context.Context, t Transport, owner Owner, opts *Options) *Conn {
 		released: make(chan struct{}),
 		inFlight: list{link: inFlightLink},
 		ordered:  list{link: queueLink},
-		starved:  list{link: queueLink},
+		due:      list{link: queueLink},
 	}
 }
 
@@ -136,7 +137,8 @@ func (c *Conn) readLoop(r Reader) {
 	for {
 		msg, err := r.Read(ctx)
 		if err == nil {
-			if crowded := c.accept(msg); crowded {
+			c.Accept(msg)
+			if c.crowded() {
 				// Let handlers catch up, so that a burst is not taken for overload.
 				runtime.Gosched()
 			}
@@ -156,29 +158,27 @@ func (c *Conn) readLoop(r Reader) {
 }
 
 // Accept takes one message from the peer. It does not wait for a handler.
-func (c *Conn) Accept(msg jsonrpc.Message) { c.accept(msg) }
-
-// accept reports whether calls are waiting for their turn.
-func (c *Conn) accept(msg jsonrpc.Message) (crowded bool) {
+func (c *Conn) Accept(msg jsonrpc.Message) {
 	switch m := msg.(type) {
 	case *jsonrpc.Response:
 		c.deliver(m)
 	case *jsonrpc.Request:
-		in := c.newIncoming(m)
-		switch c.admit(in) {
-		case startNow:
+		if in := c.newIncoming(m); c.admit(in, false) {
 			go c.work(in)
-		case wait:
-			return m.IsCall()
 		}
 	}
-	return false
+}
+
+func (c *Conn) crowded() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.waiting > c.opts.MaxHandlers/2
 }
 
 // Serve is like [Conn.Accept], but a handler that can start at once runs on the
 // calling goroutine.
 func (c *Conn) Serve(req *jsonrpc.Request) {
-	if in := c.newIncoming(req); c.admit(in) == startNow {
+	if in := c.newIncoming(req); c.admit(in, true) {
 		c.work(in)
 	}
 }

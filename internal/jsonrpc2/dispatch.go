@@ -18,18 +18,11 @@ const (
 
 var errShuttingDown = Unavailable(errors.New("the session is closing and takes no new requests"))
 
-// A verdict is what admission decided about a message.
-type verdict uint8
-
-const (
-	startNow verdict = iota // the caller must run it
-	wait                    // it is queued
-	turnedAway
-)
-
 func (in *Incoming) keepsOrder() bool { return !in.req.IsCall() || in.traits.Opening }
 
-func (c *Conn) admit(in *Incoming) verdict {
+// admit queues or refuses a message. It reports whether the message has begun
+// instead, and is the caller's to run; a call does that only if it is asked to.
+func (c *Conn) admit(in *Incoming, runHere bool) (begun bool) {
 	if !in.req.IsCall() {
 		return c.admitNotification(in)
 	}
@@ -39,35 +32,65 @@ func (c *Conn) admit(in *Incoming) verdict {
 	switch {
 	case c.closing != nil || in.withdrawn != nil:
 		c.refuseAndUnlock(in, errShuttingDown)
-		return turnedAway
-	case !behind && c.begin(in):
+		return false
+	case !behind && (runHere || in.keepsOrder()) && c.begin(in):
 		c.mu.Unlock()
-		return startNow
-	case c.waiting >= c.opts.MaxHandlers:
+		return true
+	case c.waiting-(c.opts.MaxHandlers-c.running) >= c.opts.MaxHandlers:
 		c.refuseAndUnlock(in, Unavailable(Limitf(
-			"overloaded: %d requests are waiting in this session (MaxConcurrentRequests)", c.waiting)))
-		return turnedAway
+			"overloaded: %d requests are waiting in this session (MaxConcurrentRequests)", c.opts.MaxHandlers)))
+		return false
 	case behind:
 		c.ordered.push(in)
 	default:
-		c.starved.push(in)
+		c.due.push(in)
+		c.recruit()
 	}
 	c.waiting++
 	c.mu.Unlock()
-	return wait
+	return false
 }
 
-func (c *Conn) admitNotification(in *Incoming) verdict {
+// recruit sees to it that a goroutine is on its way to any call that could start.
+// One is enough: it recruits the next before it runs a handler. So a handler that
+// blocks holds up nobody, while a burst of quick ones shares a few warm stacks.
+// c.mu is held.
+func (c *Conn) recruit() {
+	if c.recruited || c.due.first == nil || c.running >= c.opts.MaxHandlers {
+		return
+	}
+	c.recruited = true
+	go func() {
+		c.mu.Lock()
+		c.recruited = false
+		in := c.takeDue()
+		c.mu.Unlock()
+		c.work(in)
+	}()
+}
+
+// takeDue begins the next call that can start, if any, and returns it. c.mu is held.
+func (c *Conn) takeDue() *Incoming {
+	in := c.due.first
+	if in == nil || !c.begin(in) {
+		return nil
+	}
+	c.dequeue(in)
+	c.recruit()
+	return in
+}
+
+func (c *Conn) admitNotification(in *Incoming) (begun bool) {
 	c.mu.Lock()
 	if c.closing != nil && c.closing.expired {
 		c.mu.Unlock()
-		return turnedAway
+		return false
 	}
 	if c.ordered.len >= maxQueuedNotifications || c.backlog > maxNotificationBacklog {
 		err := Limitf("dropped a %q notification: %d are waiting for their handlers", in.req.Method, c.ordered.len)
 		c.mu.Unlock()
 		c.owner.Trouble(in, err)
-		return turnedAway
+		return false
 	}
 	defer c.mu.Unlock()
 	if out := c.tagged[in.traits.Tag]; out != nil {
@@ -76,11 +99,11 @@ func (c *Conn) admitNotification(in *Incoming) verdict {
 	}
 	if c.head == nil {
 		c.begin(in)
-		return startNow
+		return true
 	}
 	c.ordered.push(in)
 	c.backlog += len(in.req.Params)
-	return wait
+	return false
 }
 
 // begin marks a message as running, unless it needs a handler slot and none is
@@ -182,7 +205,7 @@ func (c *Conn) recovered(in *Incoming, value any) Reply {
 }
 
 // stepAside gives up what in holds: a handler slot, or the head of the order. It
-// starts the messages that may now run, except one, which it returns. c.mu is held.
+// returns a message that has begun in its place, or nil. c.mu is held.
 func (c *Conn) stepAside(in *Incoming) (next *Incoming) {
 	c.closing.nudge()
 	if in.progressOf != nil {
@@ -192,30 +215,23 @@ func (c *Conn) stepAside(in *Incoming) (next *Incoming) {
 	if in.holdsSlot {
 		in.holdsSlot = false
 		c.running--
-		if next = c.starved.first; next != nil {
-			c.dequeue(next)
-			c.begin(next)
-		}
-		return next
+		return c.takeDue()
 	}
 	if c.head != in {
 		return nil
 	}
 	c.head = nil
-	for c.head == nil && c.ordered.first != nil {
-		first := c.ordered.first
+	for first := range c.ordered.all {
 		c.dequeue(first)
-		if !c.begin(first) {
-			c.starved.push(first)
-			c.waiting++
-			continue
+		if first.keepsOrder() {
+			c.begin(first)
+			c.recruit()
+			return first
 		}
-		if next != nil {
-			go c.work(next)
-		}
-		next = first
+		c.due.push(first)
+		c.waiting++
 	}
-	return next
+	return c.takeDue()
 }
 
 // letOthersRun is stepAside for a handler that has not returned. c.mu is held.

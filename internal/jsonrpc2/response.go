@@ -39,7 +39,7 @@ func (r responseContext) Defer() (busy bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	r.in.deferred = true
-	return c.running > 1
+	return c.running+c.waiting > 1
 }
 
 func (r responseContext) Commit() bool {

@@ -228,8 +228,9 @@ func (r *response) writeWhole(answers []answer, f form) error {
 }
 
 func (r *response) writeInChunks(body []byte) error {
-	for len(body) > 0 {
-		if r.limits.Stall > 0 {
+	const fitsAnySocket = 4 << 10 // so that writing it does not wait for the peer
+	for large := len(body) > fitsAnySocket; len(body) > 0; {
+		if large && r.limits.Stall > 0 {
 			r.setDeadline(time.Now().Add(r.limits.Stall))
 		}
 		n, err := r.Write(body[:min(len(body), outbox.ChunkSize)])
