@@ -3,9 +3,10 @@ package interop
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
+	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -68,13 +69,37 @@ func stdioEndpoint(t *testing.T, server string) endpoint {
 	return endpoint{transport: stdio, command: []string{self, "serve-" + server}}
 }
 
+// httpEndpoint does without httptest, whose Close breaks the default transport's
+// connections for the tests that run beside this one.
 func httpEndpoint(t *testing.T, kind transport, handler http.Handler) endpoint {
-	server := httptest.NewServer(handler)
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := &http.Server{Handler: handler}
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(listener) }()
 	t.Cleanup(func() {
-		server.CloseClientConnections()
-		server.Close()
+		if err := server.Close(); err != nil {
+			t.Errorf("closing the server: %v", err)
+		}
+		if err := <-served; !errors.Is(err, http.ErrServerClosed) {
+			t.Errorf("serving: %v", err)
+		}
 	})
-	return endpoint{transport: kind, url: server.URL + "/" + string(kind)}
+	return endpoint{transport: kind, url: fmt.Sprintf("http://%s/%s", listener.Addr(), kind)}
+}
+
+// finishPosts is for the peers' SSE clients. Progress can overtake the 202 of its
+// call, and if they abort that POST they never send the cancellation.
+type finishPosts struct{}
+
+func (finishPosts) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.Method == http.MethodPost {
+		req = req.WithContext(context.WithoutCancel(req.Context()))
+	}
+	return http.DefaultTransport.RoundTrip(req)
 }
 
 // nodeEndpoint runs a Node server. One that speaks HTTP serves at path.

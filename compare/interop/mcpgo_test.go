@@ -3,6 +3,7 @@ package interop
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"testing"
 
 	mcpclient "github.com/mark3labs/mcp-go/client"
@@ -94,7 +95,7 @@ func dialMCPGo(t *testing.T, e endpoint, offer string, onProgress func()) client
 	case streamable:
 		via, err = mcptransport.NewStreamableHTTP(e.url)
 	case sse:
-		via, err = mcptransport.NewSSE(e.url)
+		via, err = mcptransport.NewSSE(e.url, mcptransport.WithHTTPClient(&http.Client{Transport: finishPosts{}}))
 	}
 	if err != nil {
 		t.Fatal(err)

@@ -116,7 +116,7 @@ func connectOfficial(t *testing.T, e endpoint, offer string, opts *mcp.ClientOpt
 	case streamable:
 		via = &mcp.StreamableClientTransport{Endpoint: e.url}
 	case sse:
-		via = &mcp.SSEClientTransport{Endpoint: e.url}
+		via = &mcp.SSEClientTransport{Endpoint: e.url, HTTPClient: &http.Client{Transport: finishPosts{}}}
 	}
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "official", Version: "1.0.0"}, opts).
 		Connect(testContext(t), via, &mcp.ClientSessionOptions{ProtocolVersion: offer})
