@@ -1,0 +1,211 @@
+package tasks
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/belay-mcp/belay/internal/jsoncodec"
+	"github.com/belay-mcp/belay/internal/jsonscan"
+	"github.com/belay-mcp/belay/jsonrpc"
+	"github.com/belay-mcp/belay/mcp"
+)
+
+// Start calls a tool, as a task if the server will, and does not wait for that task.
+// If the server answers with a result instead, the Task is Completed and has no ID.
+//
+// In 2025-11-25 it first lists the server's tools, to learn whether this one can be a
+// task.
+func Start(ctx context.Context, cs *mcp.ClientSession, params *mcp.CallToolParams) (*Task, error) {
+	if params == nil {
+		return nil, errors.New("tasks: params cannot be nil")
+	}
+	call := &callParams{Name: params.Name, Arguments: params.Arguments, InputResponses: params.InputResponses, RequestState: params.RequestState}
+	call.Meta = params.Meta
+	if raw, ok := call.Arguments.(json.RawMessage); call.Arguments == nil || ok && len(raw) == 0 {
+		call.Arguments = struct{}{}
+	}
+	if offered, err := offersLegacyTask(ctx, cs, params.Name); err != nil {
+		return nil, err
+	} else if offered {
+		call.Task = new(struct{})
+	}
+	var res rawResult
+	if err := cs.Call(ctx, methodCall, call, &res); err != nil {
+		return nil, err
+	}
+	task, err := decodeStarted(res.text, call.Task != nil)
+	if err != nil {
+		return nil, fmt.Errorf("calling %q: decoding the result: %w", methodCall, err)
+	}
+	return task, nil
+}
+
+func decodeStarted(text []byte, askedForTask bool) (*Task, error) {
+	if nested := jsonscan.Field(text, "task"); askedForTask && nested != nil {
+		text = nested
+	} else if kind, _ := jsonscan.Text(jsonscan.Field(text, "resultType")); kind != "task" {
+		task := &Task{Status: Completed, Result: new(mcp.CallToolResult)}
+		return task, jsoncodec.Unmarshal(text, task.Result)
+	}
+	var w wireTask
+	if err := jsoncodec.Unmarshal(text, &w); err != nil {
+		return nil, err
+	}
+	return w.task()
+}
+
+func sessionDialect(cs *mcp.ClientSession) dialect {
+	return dialectOf(cs.InitializeResult().ProtocolVersion)
+}
+
+func offersLegacyTask(ctx context.Context, cs *mcp.ClientSession, name string) (bool, error) {
+	caps := cs.InitializeResult().Capabilities
+	if sessionDialect(cs) != legacy || caps == nil {
+		return false, nil
+	}
+	requests, _ := caps.Tasks["requests"].(map[string]any)
+	if tools, _ := requests["tools"].(map[string]any); tools["call"] == nil {
+		return false, nil
+	}
+	for tool, err := range cs.Tools(ctx, nil) {
+		if err != nil {
+			return false, err
+		}
+		if tool.Name == name {
+			e := tool.Execution
+			return e != nil && (e.TaskSupport == "optional" || e.TaskSupport == "required"), nil
+		}
+	}
+	return false, nil
+}
+
+// Get returns a task as it is now.
+func Get(ctx context.Context, cs *mcp.ClientSession, id string) (*Task, error) {
+	task, _, err := get(ctx, cs, id)
+	return task, err
+}
+
+// get also returns what a modern task asks for.
+func get(ctx context.Context, cs *mcp.ClientSession, id string) (*Task, object, error) {
+	var res taskResult
+	if err := cs.Call(ctx, methodGet, &taskParams{TaskID: id}, &res); err != nil {
+		return nil, nil, err
+	}
+	task, err := res.task()
+	if err != nil {
+		return nil, nil, fmt.Errorf("calling %q: decoding the result: %w", methodGet, err)
+	}
+	if sessionDialect(cs) == legacy && (task.Status == Completed || task.Status == Failed) {
+		result, err := legacyResult(ctx, cs, id)
+		if failure, ok := errors.AsType[*jsonrpc.Error](err); ok && task.Status == Failed && !transient(err) {
+			task.Error = failure
+		} else if err != nil {
+			return nil, nil, err
+		} else {
+			task.Status, task.Result = Completed, result
+		}
+	}
+	return task, res.InputRequests, nil
+}
+
+// legacyResult blocks until a task has ended. The server's questions come meanwhile.
+func legacyResult(ctx context.Context, cs *mcp.ClientSession, id string) (*mcp.CallToolResult, error) {
+	result := new(mcp.CallToolResult)
+	if err := cs.Call(ctx, methodResult, &taskParams{TaskID: id}, result); err != nil {
+		return nil, err
+	}
+	delete(result.Meta, relatedTask)
+	return result, nil
+}
+
+// Cancel asks the server to stop a task, which may end otherwise first. For a task
+// that has ended, a server of 2025-11-25 returns an error and a later one does not.
+func Cancel(ctx context.Context, cs *mcp.ClientSession, id string) error {
+	return cs.Call(ctx, methodCancel, &taskParams{TaskID: id}, nil)
+}
+
+// List yields the caller's tasks. Only 2025-11-25 has lists, and a server offers them
+// only to callers whom it can tell apart.
+func List(ctx context.Context, cs *mcp.ClientSession) iter.Seq2[*Task, error] {
+	const mostPages = 10_000
+	return func(yield func(*Task, error) bool) {
+		cursor := ""
+		for range mostPages {
+			var page listResult
+			if err := cs.Call(ctx, methodList, &taskParams{Cursor: cursor}, &page); err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, w := range page.Tasks {
+				if task, err := w.task(); !yield(task, err) || err != nil {
+					return
+				}
+			}
+			if cursor = page.NextCursor; cursor == "" {
+				return
+			}
+		}
+		yield(nil, fmt.Errorf("%w: the list of tasks has more than %d pages", mcp.ErrLimitExceeded, mostPages))
+	}
+}
+
+// HandleNotifications has c pass f the news of tasks that servers send. A server of
+// 2025-11-25 sends it to the session that began a task; a later one needs [Listen].
+// Servers need not send any, so only [Wait] and [Get] are sure to see a task end.
+func HandleNotifications(c *mcp.Client, f func(context.Context, *mcp.ClientSession, *Task)) {
+	for _, method := range []string{notifyTask, notifyStatus} {
+		must(mcp.AddClientNotificationHandler(c, method, func(ctx context.Context, req *mcp.ClientRequest[*taskNotice]) {
+			if req.Params == nil {
+				return
+			}
+			// A notification cannot be refused, and polling will meet the same fault.
+			if task, err := req.Params.task(); err == nil {
+				f(ctx, req.Session, task)
+			}
+		}))
+	}
+}
+
+// Listen asks for news of some tasks, for [HandleNotifications], and returns when ctx
+// or the stream ends. In 2025-11-25 there is nothing to ask, and it waits for ctx.
+func Listen(ctx context.Context, cs *mcp.ClientSession, ids ...string) error {
+	if sessionDialect(cs) != modern {
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	return cs.Call(ctx, methodListen, &listenParams{Notifications: subscriptions{TaskIDs: ids}}, nil)
+}
+
+func (w *wireTask) task() (*Task, error) {
+	if w.TaskID == "" {
+		return nil, errors.New("the task has no taskId")
+	}
+	if !w.Status.Final() && w.Status != Working && w.Status != InputRequired {
+		return nil, fmt.Errorf("the task has the unknown status %q", w.Status)
+	}
+	t := &Task{
+		ID: w.TaskID, Status: w.Status, Message: w.StatusMessage, Error: w.Error,
+		TTL: fromMillis(cmp.Or(w.TTLMs, w.TTL)), PollInterval: fromMillis(cmp.Or(w.PollIntervalMs, w.PollInterval)),
+	}
+	// ISO 8601 has forms that RFC 3339 lacks, and a result is not worth losing to one.
+	t.Created, _ = time.Parse(time.RFC3339, w.CreatedAt)
+	t.Updated, _ = time.Parse(time.RFC3339, w.LastUpdatedAt)
+	if w.Result != nil {
+		if err := convert(w.Result, &t.Result); err != nil {
+			return nil, err
+		}
+	}
+	return t, nil
+}
+
+// must is for adding methods, which fails only for the names of standard ones.
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}

@@ -1,0 +1,184 @@
+package tasks
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"time"
+
+	"github.com/belay-mcp/belay/internal/jsoncodec"
+	"github.com/belay-mcp/belay/jsonrpc"
+	"github.com/belay-mcp/belay/mcp"
+)
+
+const (
+	extension   = "io.modelcontextprotocol/tasks"
+	relatedTask = "io.modelcontextprotocol/related-task"
+
+	methodCall   = "tools/call"
+	methodGet    = "tasks/get"
+	methodCancel = "tasks/cancel"
+
+	// Of the extension alone.
+	methodUpdate = "tasks/update"
+	methodListen = "subscriptions/listen"
+	notifyTask   = "notifications/tasks"
+
+	// Of 2025-11-25 alone.
+	methodResult = "tasks/result"
+	methodList   = "tasks/list"
+	notifyStatus = "notifications/tasks/status"
+)
+
+// A dialect is the form of tasks that a revision has.
+type dialect int
+
+const (
+	noTasks dialect = iota
+	legacy          // part of the protocol; the client asks for a task
+	modern          // an extension; the server decides
+)
+
+func dialectOf(version string) dialect {
+	switch {
+	case version == "2025-11-25":
+		return legacy
+	case version >= "2026-07-28":
+		return modern
+	}
+	return noTasks
+}
+
+// An object is a JSON object whose members pass through untouched.
+type object = map[string]json.RawMessage
+
+// wireTask is a task in either dialect.
+type wireTask struct {
+	TaskID        string `json:"taskId"`
+	Status        Status `json:"status"`
+	StatusMessage string `json:"statusMessage,omitempty"`
+	CreatedAt     string `json:"createdAt"`
+	LastUpdatedAt string `json:"lastUpdatedAt"`
+
+	// Legacy.
+	TTL          float64 `json:"ttl,omitempty"`
+	PollInterval float64 `json:"pollInterval,omitempty"`
+
+	// Modern.
+	TTLMs          float64        `json:"ttlMs,omitempty"`
+	PollIntervalMs float64        `json:"pollIntervalMs,omitempty"`
+	InputRequests  object         `json:"inputRequests,omitempty"`
+	Result         object         `json:"result,omitzero"`
+	Error          *jsonrpc.Error `json:"error,omitempty"`
+}
+
+type taskResult struct {
+	mcp.ResultBase
+	ResultType string `json:"resultType,omitempty"`
+	wireTask
+}
+
+type legacyCreated struct {
+	mcp.ResultBase
+	Task wireTask `json:"task"`
+}
+
+type listResult struct {
+	mcp.ResultBase
+	Tasks      []wireTask `json:"tasks"`
+	NextCursor string     `json:"nextCursor,omitempty"`
+}
+
+type taskNotice struct {
+	mcp.ParamsBase
+	wireTask
+}
+
+// taskParams serve all the tasks/ methods.
+type taskParams struct {
+	declaring
+	TaskID         string `json:"taskId,omitempty"`
+	InputResponses object `json:"inputResponses,omitempty"`
+	Cursor         string `json:"cursor,omitempty"`
+}
+
+type callParams struct {
+	declaring
+	Name           string               `json:"name"`
+	Arguments      any                  `json:"arguments"`
+	InputResponses mcp.InputResponseMap `json:"inputResponses,omitempty"`
+	RequestState   string               `json:"requestState,omitempty"`
+	Task           *struct{}            `json:"task,omitempty"`
+}
+
+// listenParams ask for a listen stream, and acknowledge one.
+type listenParams struct {
+	declaring
+	Notifications subscriptions `json:"notifications"`
+}
+
+type subscriptions struct {
+	mcp.NotificationSubscriptions
+	TaskIDs []string `json:"taskIds,omitempty"`
+}
+
+// declaring is the base of params that declare the extension for their own request,
+// so that the session's other calls are never answered with a task.
+type declaring struct{ mcp.ParamsBase }
+
+// SetMeta is how a modern session gives a request the client's capabilities.
+func (d *declaring) SetMeta(meta map[string]any) {
+	var caps mcp.ClientCapabilities
+	// Capabilities that cannot be encoded stay as they are, and fail the request.
+	if given := meta[mcp.MetaKeyClientCapabilities]; given != nil && convert(given, &caps) == nil {
+		caps.AddExtension(extension, nil)
+		meta = maps.Clone(meta)
+		meta[mcp.MetaKeyClientCapabilities] = &caps
+	}
+	d.Meta = meta
+}
+
+// rawResult is any result, as it was sent.
+type rawResult struct {
+	mcp.ResultBase
+	text json.RawMessage
+}
+
+func (r *rawResult) MarshalJSON() ([]byte, error) { return r.text, nil }
+
+func (r *rawResult) UnmarshalJSON(text []byte) error {
+	r.text = append(r.text[:0], text...)
+	return nil
+}
+
+// inputMethods are the requests that a task can make of its client.
+var inputMethods = map[string]bool{"elicitation/create": true, "sampling/createMessage": true, "roots/list": true}
+
+// decodeOne decodes an input request or response, which only their maps know how to.
+func decodeOne[M ~map[string]V, V any](text json.RawMessage) (V, error) {
+	var m M
+	err := convert(object{"input": text}, &m)
+	return m["input"], err
+}
+
+func encode(v any) (json.RawMessage, error) { return jsoncodec.Append(nil, v) }
+
+func convert(from, to any) error {
+	text, err := encode(from)
+	if err != nil {
+		return err
+	}
+	return jsoncodec.Unmarshal(text, to)
+}
+
+func errorf(code int64, format string, args ...any) *jsonrpc.Error {
+	return &jsonrpc.Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func fromMillis(ms float64) time.Duration {
+	const most = float64(math.MaxInt64 / time.Millisecond / 2)
+	return time.Duration(min(max(ms, 0), most) * float64(time.Millisecond))
+}
+
+func toMillis(d time.Duration) float64 { return float64(max(d.Milliseconds(), 1)) }
