@@ -28,7 +28,7 @@ func (d Decoder) Decode(data []byte) (Message, error) {
 	depth := cmp.Or(d.MaxDepth, jsonscan.DefaultMaxDepth)
 	if err := jsonscan.Split(data, depth, e.set); err != nil {
 		if errors.Is(err, jsonscan.ErrTooDeep) {
-			err = fmt.Errorf("%w: more than %d levels (MaxDepth)", err, depth)
+			err = fmt.Errorf("%w (MaxDepth)", err)
 		}
 		return nil, e.failure(CodeParseError, err)
 	}

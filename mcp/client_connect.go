@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay-mcp/belay/internal/jsoncodec"
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
+	"github.com/belay-mcp/belay/internal/streamable"
 	"github.com/belay-mcp/belay/jsonrpc"
 )
 
@@ -80,6 +81,9 @@ func (cs *ClientSession) dial(ctx context.Context) (*clientLink, error) {
 	engine := engineOptions(o.Limits.forEngine(o.GracePeriod), l.setup)
 	engine.SkipNoise = true
 	l.conn = jsonrpc2.New(cs.life, l.connection, l, engine)
+	if unwrapped, ok := l.connection.(*streamable.Client); ok {
+		unwrapped.Attach(l.conn) // Nobody else wants to see its messages.
+	}
 	cs.link.Store(l)
 	l.conn.Start(l.connection)
 	return l, nil
@@ -205,7 +209,7 @@ func (l *clientLink) probe(ctx context.Context) probeResult {
 		case best != unknownRevision && !best.modern():
 			return probeResult{legacy: best.String()}
 		case len(supported) > 0 || codeOf(err) == CodeUnsupportedProtocolVersion:
-			return probeResult{err: jsonrpc2.Tag(fmt.Errorf("no protocol version in common: the server has %q", supported), unsupportedVersion(version, revisionsNamed(supported)))}
+			return probeResult{err: jsonrpc2.Tag(fmt.Errorf("no protocol version in common: the server has %q", supported), unsupportedVersion(version, supported))}
 		default:
 			return probeResult{legacy: latestLegacy.String()}
 		}

@@ -15,30 +15,25 @@ const actionAccept = "accept"
 // completeAnswer checks an accepted form against its schema, and fills in the
 // defaults of the fields that were left out.
 func completeAnswer(params *ElicitParams, res *ElicitResult) (*ElicitResult, error) {
-	if res == nil || res.Action != actionAccept || isNil(params.RequestedSchema) {
+	if res == nil || res.Action != actionAccept || res.Content == nil || isNil(params.RequestedSchema) {
 		return res, nil
 	}
 	form, err := schema.From(params.RequestedSchema)
 	if err != nil {
 		return nil, fmt.Errorf("reading the requested schema: %w", err)
 	}
-	if res.Content != nil {
-		content, err := marshal(res.Content)
-		if err == nil {
-			err = form.Validate(content)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("elicitation result content does not match requested schema: %w", err)
-		}
+	content, err := marshal(res.Content)
+	if err == nil {
+		err = form.Validate(content)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("elicitation result content does not match requested schema: %w", err)
 	}
 	filled := *res
 	filled.Content = maps.Clone(res.Content)
 	for name, field := range jsonscan.Members(jsonscan.Field(form.JSON(), "properties")) {
 		_, given := filled.Content[string(name)]
 		if value := jsonscan.Field(field, "default"); value != nil && !given {
-			if filled.Content == nil {
-				filled.Content = map[string]any{}
-			}
 			filled.Content[string(name)] = decodeValue(value)
 		}
 	}

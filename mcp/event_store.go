@@ -168,7 +168,7 @@ func (s *MemoryEventStore) after(sessionID, streamID string, index int) ([][]byt
 	stream := s.sessions[sessionID][streamID]
 	switch {
 	case stream == nil:
-		return nil, fmt.Errorf("unknown stream %q: %w", streamID, ErrEventsPurged)
+		return nil, fmt.Errorf("%w %q", streamable.ErrUnknownStream, streamID)
 	case index < stream.first-1:
 		return nil, fmt.Errorf("events after %d of stream %q: %w", index, streamID, ErrEventsPurged)
 	case index-stream.first >= len(stream.events):

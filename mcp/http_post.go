@@ -147,7 +147,7 @@ func (p *posting) refuseWithoutSession(s *Server) {
 	// A probe gets the answer of a legacy server, since some clients take any modern
 	// answer to mean that they must not fall back.
 	if p.Modern && orZero(p.Request()).Method != methodDiscover {
-		err = unsupportedVersion(p.version, s.revisions&legacyRevisions)
+		err = unsupportedVersion(p.version, (s.revisions & legacyRevisions).names())
 	}
 	p.refuse(http.StatusBadRequest, err)
 }

@@ -138,10 +138,15 @@ func (r *CreateMessageResult) readJSON(data []byte) error {
 		return err
 	}
 	narrow, err := wide.withoutTools()
-	if err == nil {
-		*r = *narrow
+	if err != nil {
+		return err
 	}
-	return err
+	switch narrow.Content.(type) {
+	case *ToolUseContent, *ToolResultContent:
+		return fmt.Errorf("invalid content type %T: tools need a CreateMessageWithToolsResult", narrow.Content)
+	}
+	*r = *narrow
+	return nil
 }
 
 // A CreateMessageWithToolsResult is a model's message, with any number of blocks.

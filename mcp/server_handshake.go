@@ -11,9 +11,12 @@ import (
 func (s *Server) initialize(_ context.Context, req *ServerRequest[*InitializeParams]) (*InitializeResult, error) {
 	ss := req.Session
 	offered := ss.revisions & legacyRevisions
+	if offered == 0 {
+		return nil, unsupportedVersion(req.Params.ProtocolVersion, ss.revisions.names())
+	}
 	rev := parseRevision(req.Params.ProtocolVersion)
 	if !offered.contains(rev) {
-		rev = cmp.Or(offered.newest(), latestLegacy)
+		rev = offered.newest()
 	}
 	ss.mu.Lock()
 	again := ss.handshaken

@@ -65,6 +65,9 @@ func (ss *ServerSession) logLevel(ctx context.Context) LoggingLevel {
 	}
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
+	if ss.state.LogLevel == "" && ss.setup != nil && ss.setup.Stateless && !ss.rev.modern() {
+		return "info" // It cannot remember what its client asked for.
+	}
 	return ss.state.LogLevel
 }
 
@@ -122,7 +125,9 @@ func NewLoggingHandler(ss *ServerSession, opts *LoggingHandlerOptions) *LoggingH
 
 // Enabled reports whether level is at least the one that the client has set.
 func (h *LoggingHandler) Enabled(ctx context.Context, level slog.Level) bool {
-	return level >= h.sink.session.logLevel(ctx).severity()
+	ss := h.sink.session
+	least := ss.logLevel(ctx)
+	return level >= least.severity() && (least != "" || ss.modernMeta(ctx) == nil)
 }
 
 // WithAttrs implements [slog.Handler].

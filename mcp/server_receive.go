@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
 	"github.com/belay-mcp/belay/internal/lines"
+	"github.com/belay-mcp/belay/internal/streamable"
 	"github.com/belay-mcp/belay/jsonrpc"
 )
 
@@ -118,6 +119,9 @@ func (ss *ServerSession) revisionOf(in *jsonrpc2.Incoming, m *method, a *arrival
 func (ss *ServerSession) admitModern(msg *jsonrpc.Request, m *method, a *arrival) error {
 	meta := a.params.meta
 	if meta == nil || meta.version == "" {
+		if a.isModernHTTP() && ss.setup.LegacyOnly {
+			return unsupportedVersion(streamable.Header(a.extra.Header, streamable.VersionHeader), ss.revisions.names())
+		}
 		return invalidParams("missing or invalid _meta field %q", MetaKeyProtocolVersion)
 	}
 	if a.isModernHTTP() {
@@ -130,7 +134,7 @@ func (ss *ServerSession) admitModern(msg *jsonrpc.Request, m *method, a *arrival
 			// Some clients take any modern answer to mean that they must not fall back.
 			return methodNotFound(msg.Method)
 		}
-		return unsupportedVersion(meta.version, ss.revisions)
+		return unsupportedVersion(meta.version, ss.revisions.names())
 	}
 	if _, ok := meta.members[MetaKeyClientCapabilities].(map[string]any); !ok {
 		return invalidParams("missing or invalid _meta field %q", MetaKeyClientCapabilities)
@@ -158,7 +162,7 @@ func (ss *ServerSession) admitModern(msg *jsonrpc.Request, m *method, a *arrival
 	return nil
 }
 
-func unsupportedVersion(requested string, supported revisionSet) error {
+func unsupportedVersion(requested string, supported []string) error {
 	return errorWithData(CodeUnsupportedProtocolVersion, "unsupported protocol version",
-		UnsupportedProtocolVersionData{Supported: supported.names(), Requested: requested})
+		UnsupportedProtocolVersionData{Supported: orEmpty(supported), Requested: requested})
 }

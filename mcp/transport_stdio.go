@@ -132,10 +132,12 @@ func (t *CommandTransport) Connect(ctx context.Context) (Connection, error) {
 	setup := wire.SetupFrom(ctx)
 	setup.Interrupt, setup.Restartable = child.Interrupt, true
 	setup.CloseTime = 2*terminate + max(t.Command.WaitDelay, 5*time.Second)
-	return lines.New(ctx, child, child, func() error {
+	conn := lines.New(ctx, child, child, func() error {
 		defer run.end()
 		return child.Close()
-	}, lineLimit(t.MaxLineLength)), nil
+	}, lineLimit(t.MaxLineLength))
+	conn.CloseEndsWrites = true
+	return conn, nil
 }
 
 func (r *commandRun) end() {

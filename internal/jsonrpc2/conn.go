@@ -29,6 +29,12 @@ type Transport interface {
 	Close() error
 }
 
+// A Punctual transport may promise that writing a notification returns as soon as
+// its context ends, which spares a goroutine. A wrapper hides the promise, rightly.
+type Punctual interface {
+	Punctual() bool
+}
+
 // A Reader yields a connection's incoming messages. io.EOF is a half-close, a
 // [*jsonrpc.DecodeError] concerns one message, and any other error ends the
 // connection.

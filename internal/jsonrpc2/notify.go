@@ -44,25 +44,26 @@ func (c *Conn) Notify(ctx context.Context, n Notification) error {
 	}
 
 	msg := &jsonrpc.Request{Method: n.Method, Params: n.Params}
-	write := func() error {
-		defer c.paid()
-		if in == nil {
-			return c.write(ctx, msg)
-		}
-		defer in.sending.Done()
-		return c.write(&boundContext{ctx, in, msg}, msg)
-	}
-	if ctx.Done() == nil {
-		return write()
+	if p, ok := c.transport.(Punctual); ok && p.Punctual() || ctx.Done() == nil {
+		return c.writeNotification(ctx, msg, in)
 	}
 	written := make(chan error, 1)
-	go func() { written <- write() }() // A transport's Write may ignore its context.
+	go func() { written <- c.writeNotification(ctx, msg, in) }() // A transport's Write may ignore its context.
 	select {
 	case err := <-written:
 		return err
 	case <-ctx.Done():
 		return ContextError(ctx)
 	}
+}
+
+func (c *Conn) writeNotification(ctx context.Context, msg *jsonrpc.Request, in *Incoming) error {
+	defer c.paid()
+	if in == nil {
+		return c.write(ctx, msg)
+	}
+	defer in.sending.Done()
+	return c.write(&boundContext{ctx, in, msg}, msg)
 }
 
 // callOf returns the running call that n is part of, if any, and whether n may
@@ -149,7 +150,7 @@ func (b *boundContext) ticketFor(msg jsonrpc.Message) Ticket {
 	return nil
 }
 
-func (b *boundContext) Defer() (busy bool) { return false }
+func (b *boundContext) Defer() (busy bool) { return true }
 
 func (b *boundContext) Commit() bool {
 	b.in.conn.mu.Lock()

@@ -19,6 +19,9 @@ import (
 
 // A Conn reads and writes messages on a pair of byte streams.
 type Conn struct {
+	// CloseEndsWrites says that closing is sure to unblock a Write to the stream.
+	CloseEndsWrites bool
+
 	limits wire.Limits
 	close  func() error
 	closed atomic.Bool
@@ -111,10 +114,18 @@ func (c *Conn) Write(ctx context.Context, msg jsonrpc.Message) error {
 			return nil
 		}
 	}
-	return c.out.Send(ctx, ticket, func(dst []byte) []byte {
-		return append(jsonrpc.AppendMessage(dst, msg), '\n')
-	})
+	encode := func(dst []byte) []byte { return append(jsonrpc.AppendMessage(dst, msg), '\n') }
+	// Nobody waits for the goroutine that writes a response. A caller does wait for
+	// the one that writes its call, so that must come free when the session ends.
+	_, isResponse := msg.(*jsonrpc.Response)
+	if _, isCall := ticket.(*jsonrpc2.Outgoing); isCall && c.CloseEndsWrites || isResponse && ticket != nil {
+		return c.out.SendNow(ctx, ticket, encode)
+	}
+	return c.out.Send(ctx, ticket, encode)
 }
+
+// Punctual implements [jsonrpc2.Punctual].
+func (*Conn) Punctual() bool { return true }
 
 // Close ends both directions. Every call returns the first one's result.
 func (c *Conn) Close() error {

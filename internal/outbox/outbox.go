@@ -2,8 +2,8 @@
 //
 // Frames that pile up during a write go out together in the next, and a lone
 // frame goes out at once. A frame is written whole or the stream is given up.
-// The writing goroutine exists only while there is something to write, so no
-// sender is ever stuck in a system call.
+// The writing goroutine exists only while there is something to write, and
+// a sender is never stuck in a system call unless it asks to be.
 package outbox
 
 import (
@@ -66,46 +66,60 @@ func New(sink Sink, limits Limits) *Outbox { return &Outbox{sink: sink, limits: 
 // frame to be written, unless ctx says that it must not.
 func (o *Outbox) Send(ctx context.Context, ticket jsonrpc2.Ticket, encode func([]byte) []byte) error {
 	mayWait := jsonrpc2.MayWait(ctx)
-	if ticket != nil || !mayWait {
-		return o.enqueue(ctx, ticket, mayWait, encode)
+	var w *waiter
+	if ticket == nil && mayWait {
+		w = newWaiter()
+		ticket = w
 	}
-	w := newWaiter()
-	if err := o.enqueue(ctx, w, true, encode); err != nil {
+	idle, busy, err := o.enqueue(ctx, ticket, mayWait, encode)
+	if idle {
+		go o.flush(busy)
+	}
+	if err != nil || w == nil {
 		return err
 	}
 	return w.wait(ctx)
 }
 
-func (o *Outbox) enqueue(ctx context.Context, ticket jsonrpc2.Ticket, mayWait bool, encode func([]byte) []byte) error {
-	o.mu.Lock()
-	for o.err == nil && ctx.Err() == nil && o.limits.MaxBytes > 0 && o.unwritten >= o.limits.MaxBytes {
-		if !mayWait {
-			o.mu.Unlock()
-			o.Close(jsonrpc2.Limitf("%w: more than %d bytes are unwritten (MaxUnwrittenBytes)", jsonrpc2.ErrStreamLost, o.limits.MaxBytes))
-			o.mu.Lock()
-			if o.err != nil {
-				break
-			}
-		}
-		o.waitForChange(ctx.Done())
+// SendNow is Send for a sender that can afford to be stuck in the sink's Write. It
+// writes a lone frame itself, which spares waking another thread.
+func (o *Outbox) SendNow(ctx context.Context, ticket jsonrpc2.Ticket, encode func([]byte) []byte) error {
+	idle, busy, err := o.enqueue(ctx, ticket, true, encode)
+	if idle && busy {
+		go o.flush(true)
+	} else if idle {
+		o.flush(false)
 	}
+	return err
+}
+
+// enqueue reports whether the outbox was idle, in which case the caller must have it
+// flushed, and whether more frames are likely.
+func (o *Outbox) enqueue(ctx context.Context, ticket jsonrpc2.Ticket, mayWait bool, encode func([]byte) []byte) (idle, busy bool, err error) {
+	o.mu.Lock()
 	defer o.mu.Unlock()
+	for o.err == nil && ctx.Err() == nil && o.limits.MaxBytes > 0 && o.unwritten >= o.limits.MaxBytes {
+		if mayWait || o.failing {
+			o.waitForChange(ctx.Done())
+			continue
+		}
+		o.mu.Unlock()
+		o.Close(jsonrpc2.Limitf("%w: more than %d bytes are unwritten (MaxUnwrittenBytes)", jsonrpc2.ErrStreamLost, o.limits.MaxBytes))
+		o.mu.Lock()
+	}
 	switch {
 	case o.err != nil:
-		return jsonrpc2.Tag(o.err, jsonrpc2.ErrNotSent)
+		return false, false, jsonrpc2.Tag(o.err, jsonrpc2.ErrNotSent)
 	case ctx.Err() != nil:
-		return jsonrpc2.Tag(jsonrpc2.ContextError(ctx), jsonrpc2.ErrNotSent)
+		return false, false, jsonrpc2.Tag(jsonrpc2.ContextError(ctx), jsonrpc2.ErrNotSent)
 	}
-	busy := ticket != nil && ticket.Defer()
+	busy = ticket != nil && ticket.Defer()
 	if o.queued == nil {
 		o.queued = newBatch()
 	}
 	o.unwritten += o.queued.add(ticket, encode)
-	if !o.flushing {
-		o.flushing = true
-		go o.flush(busy)
-	}
-	return nil
+	idle, o.flushing = !o.flushing, true
+	return idle, busy, nil
 }
 
 // waitForChange releases o.mu while it waits.
@@ -154,6 +168,7 @@ func (o *Outbox) flush(busy bool) {
 		o.waitForChange(nil)
 	}
 	owned := o.current != nil // If not, Close has reported on it.
+	failure := o.err
 	o.current = nil
 	o.unwritten -= size
 	if o.flushing = o.queued != nil; o.flushing {
@@ -162,7 +177,7 @@ func (o *Outbox) flush(busy bool) {
 	o.announceChange()
 	o.mu.Unlock()
 	if owned {
-		b.finish(nil)
+		b.finish(failure)
 		b.recycle()
 	}
 }
@@ -207,7 +222,13 @@ func (o *Outbox) checkProgress() {
 
 // Close gives the stream up. Frames that are not wholly written fail with cause,
 // as the sink words it.
-func (o *Outbox) Close(cause error) {
+func (o *Outbox) Close(cause error) { o.giveUp(cause, true) }
+
+// Interrupt is like Close, but lets the write in progress decide the fate of its
+// frames: a peer may read them and hang up before that write has returned.
+func (o *Outbox) Interrupt(cause error) { o.giveUp(cause, false) }
+
+func (o *Outbox) giveUp(cause error, failCurrent bool) {
 	o.mu.Lock()
 	already := o.failing
 	o.failing = true
@@ -219,8 +240,12 @@ func (o *Outbox) Close(cause error) {
 
 	o.mu.Lock()
 	o.err = err
-	current, queued := o.current, o.queued
-	o.current, o.queued = nil, nil
+	var current *batch
+	if failCurrent {
+		current, o.current = o.current, nil
+	}
+	queued := o.queued
+	o.queued = nil
 	o.stopWatching()
 	o.announceChange()
 	o.mu.Unlock()

@@ -59,6 +59,7 @@ type ClientOptions struct {
 type Client struct {
 	opts  ClientOptions
 	inbox *wire.Inbox
+	conn  *jsonrpc2.Conn // if set, messages go to it and not to inbox
 	// life has the values of Connect's context, and ends when Close begins.
 	life    context.Context
 	endLife context.CancelFunc
@@ -81,6 +82,10 @@ func NewClient(ctx context.Context, opts ClientOptions) *Client {
 	c.close = sync.OnceValue(c.shutDown)
 	return c
 }
+
+// Attach has messages handed to conn by the goroutines that read them. Read is then
+// left with the faults. It must be called before the first Write.
+func (c *Client) Attach(conn *jsonrpc2.Conn) { c.conn = conn }
 
 // Read returns the next message from any stream.
 func (c *Client) Read(ctx context.Context) (jsonrpc.Message, error) { return c.inbox.Read(ctx) }

@@ -221,6 +221,10 @@ func (x *exchange) pass(it wire.Item) error {
 			x.client.learnVersion(resp.Result)
 		}
 	}
+	if conn := x.client.conn; conn != nil && it.Err == nil {
+		conn.Accept(it.Message)
+		return nil
+	}
 	return x.client.inbox.Put(x.ctx, it)
 }
 

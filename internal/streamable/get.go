@@ -16,6 +16,9 @@ import (
 // ErrPurged is how a Store says that it no longer has the events asked for.
 var ErrPurged = errors.New("data purged")
 
+// ErrUnknownStream is how a Store says that it never had the stream asked for.
+var ErrUnknownStream = errors.New("unknown stream")
+
 var errReplaced = lost(errors.New("a newer GET replaced it"))
 
 // ServeGet serves the session's own stream, or resumes the one that the
@@ -168,8 +171,8 @@ func (unwatched) Finish(error) {}
 
 // storeFailed never answers 404, which would make the client drop its session.
 func (s *Session) storeFailed(w http.ResponseWriter, err error) {
-	if errors.Is(err, ErrPurged) {
-		http.Error(w, "failed to replay events: they are no longer stored", http.StatusBadRequest)
+	if errors.Is(err, ErrPurged) || errors.Is(err, ErrUnknownStream) {
+		http.Error(w, "failed to replay events: they are not stored", http.StatusBadRequest)
 		return
 	}
 	s.opts.Trouble(fmt.Errorf("using the event store: %w", err))

@@ -164,7 +164,7 @@ func (r *response) finish(hungUp bool, f form) {
 
 	if out != nil {
 		if hungUp {
-			out.Close(errHungUp)
+			out.Interrupt(errHungUp)
 		}
 		out.Seal(cause)
 		if !r.begun {

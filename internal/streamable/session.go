@@ -196,6 +196,10 @@ func (s *Session) Write(ctx context.Context, msg jsonrpc.Message) error {
 	return st.send(ctx, msg.(*jsonrpc.Request))
 }
 
+// Punctual implements [jsonrpc2.Punctual]. An event is stored whatever becomes of
+// its context, so that the store and the stream agree.
+func (s *Session) Punctual() bool { return s.opts.Store == nil }
+
 // streamAwaiting finds a call by its id alone, for a wrapper that answers a
 // request itself or passes on another context.
 func (s *Session) streamAwaiting(id jsonrpc.ID) *Stream {

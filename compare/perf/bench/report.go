@@ -153,8 +153,11 @@ func (r report) print(w io.Writer) {
 		}
 	}
 	if b := r.Belay; b != nil {
-		fmt.Fprintf(w, "  belay: %.2fx better than %s and %.2fx the floor in %s; %.2fx the fastest peer's ops/s\n",
-			b.VsBestPeer, b.BestPeer, b.VsFloor, r.Metric, b.WallVsPeers)
+		fmt.Fprintf(w, "  belay: %.2fx better than %s in %s; %.2fx the fastest peer's ops/s", b.VsBestPeer, b.BestPeer, r.Metric, b.WallVsPeers)
+		if b.VsFloor != 0 {
+			fmt.Fprintf(w, "; %.2fx the floor", b.VsFloor)
+		}
+		fmt.Fprintln(w)
 	}
 	if r.Growth != 0 {
 		fmt.Fprintf(w, "  belay: a unit of work costs %.2fx as much at ten times the size\n", r.Growth)
