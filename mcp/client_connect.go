@@ -27,7 +27,7 @@ type ClientSessionOptions struct {
 // end the session. Connect returns as soon as it ends, whatever the server does, and
 // cleans up in the background.
 func (c *Client) Connect(ctx context.Context, t Transport, opts *ClientSessionOptions) (cs *ClientSession, err error) {
-	cs = &ClientSession{client: c, transport: t, version: orZero(opts).ProtocolVersion, done: make(chan struct{})}
+	cs = &ClientSession{client: c, transport: t, opened: time.Now(), version: orZero(opts).ProtocolVersion, done: make(chan struct{})}
 	cs.life, cs.endLife = context.WithCancel(jsonrpc2.Detach(ctx))
 	if err := cs.open(ctx); err != nil {
 		cs.endLife()

@@ -96,7 +96,7 @@ func (cs *ClientSession) mend(cause error) {
 	close(cs.mending)
 	cs.mending = nil
 	cs.mu.Unlock()
-	cs.end()
+	cs.end(cs.err)
 }
 
 // awaitLink waits until the session is not reconnecting.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
 	"github.com/belay-mcp/belay/internal/wire"
@@ -17,6 +18,7 @@ type ClientSession struct {
 	// Fixed by Connect.
 	client    *Client
 	transport Transport
+	opened    time.Time
 	version   string          // the one asked for, or ""
 	life      context.Context // has Connect's values; ends when the session does
 	endLife   context.CancelFunc
@@ -123,15 +125,16 @@ func (l *clientLink) Closed(cause error) {
 	case mend:
 		go cs.mend(cause)
 	case established:
-		cs.end()
+		cs.end(cause)
 	}
 }
 
-func (cs *ClientSession) end() {
+func (cs *ClientSession) end(cause error) {
 	c := cs.client
 	c.mu.Lock()
 	c.sessions = slices.DeleteFunc(c.sessions, func(other *ClientSession) bool { return other == cs })
 	c.mu.Unlock()
 	cs.endLife()
 	close(cs.done)
+	c.hooks.reportEnd(cs, c.opts.Logger, cs.opened, cause)
 }

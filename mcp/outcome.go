@@ -67,6 +67,10 @@ type Outcome struct {
 // Observers are called concurrently, and should return quickly.
 type Observer func(context.Context, Outcome)
 
+// A SessionObserver is told, once, that a session has ended, with a nil cause if this
+// side closed it. A stateless HTTP request is not a session here.
+type SessionObserver func(s Session, lasted time.Duration, cause error)
+
 // A RequestStatus describes a request that has no outcome yet.
 type RequestStatus struct {
 	RequestInfo
@@ -148,6 +152,16 @@ func (h *hooks) report(ctx context.Context, owner sessionOwner, o jsonrpc2.Outco
 		func() {
 			defer survive(ctx, owner.logger())
 			observe(ctx, outcome)
+		}()
+	}
+}
+
+// reportEnd tells the session observers.
+func (h *hooks) reportEnd(s Session, logger *slog.Logger, opened time.Time, cause error) {
+	for _, observe := range handlerOr(&h.sessionObservers, nil) {
+		func() {
+			defer survive(context.Background(), logger)
+			observe(s, time.Since(opened), cause)
 		}()
 	}
 }

@@ -174,6 +174,9 @@ func (s *Server) AddSendingMiddleware(middleware ...Middleware) {
 // AddObserver has the outcome of each request, from or to any client, reported.
 func (s *Server) AddObserver(observers ...Observer) { s.hooks.observe(observers) }
 
+// AddSessionObserver has the end of each session reported.
+func (s *Server) AddSessionObserver(observers ...SessionObserver) { s.hooks.observeSessions(observers) }
+
 // ServerSessionOptions configure one call of [Server.Connect].
 type ServerSessionOptions struct {
 	// State, if set, carries on a session whose handshake was made elsewhere.

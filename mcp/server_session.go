@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
 	"github.com/belay-mcp/belay/internal/wire"
@@ -20,6 +21,7 @@ type ServerSession struct {
 	id        string
 	revisions revisionSet  // those that both the server and the transport allow
 	http      *httpSession // nil unless an HTTP handler owns the session
+	opened    time.Time    // zero if it is stateless
 
 	slots [2]int32 // each guarded by its sessionSet
 
@@ -50,6 +52,9 @@ func (ss *ServerSession) restore(state *ServerSessionState) {
 // open enters the session in its server, unless that has shut down.
 func (ss *ServerSession) open() bool {
 	s := ss.server
+	if !ss.setup.Stateless {
+		ss.opened = time.Now()
+	}
 	if !s.sessions.add(ss) {
 		return false
 	}
@@ -186,7 +191,11 @@ func (o *serverOwner) Closed(cause error) {
 	if sub != nil {
 		s.audience.remove(sub)
 	}
-	if closed := s.opts.SessionClosedHandler; closed != nil && !ss.setup.Stateless {
+	if ss.setup.Stateless {
+		return
+	}
+	s.hooks.reportEnd(ss, o.logger(), ss.opened, cause)
+	if closed := s.opts.SessionClosedHandler; closed != nil {
 		defer survive(context.Background(), o.logger())
 		closed(ss, cause)
 	}

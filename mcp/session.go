@@ -31,6 +31,7 @@ type hooks struct {
 	mu                 sync.Mutex // for writers
 	sending, receiving atomic.Pointer[MethodHandler]
 	observers          atomic.Pointer[[]Observer]
+	sessionObservers   atomic.Pointer[[]SessionObserver]
 }
 
 // handlerOr returns the chain in slot, or end if there is no middleware.
@@ -57,6 +58,13 @@ func (h *hooks) observe(observers []Observer) {
 	defer h.mu.Unlock()
 	all := slices.Concat(handlerOr(&h.observers, nil), observers)
 	h.observers.Store(&all)
+}
+
+func (h *hooks) observeSessions(observers []SessionObserver) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	all := slices.Concat(handlerOr(&h.sessionObservers, nil), observers)
+	h.sessionObservers.Store(&all)
 }
 
 func newSetup(limits wire.Limits, logger *slog.Logger) *wire.Setup {
