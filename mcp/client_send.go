@@ -68,7 +68,7 @@ func sendToServer(ctx context.Context, method string, req Request) (Result, erro
 		return nil, err
 	}
 	e := m.onServer
-	if m == customMethod {
+	if m.custom {
 		e = cs.client.customCalls.get(method)
 	}
 	result := resultFor(ctx, cs, method, e)

@@ -126,11 +126,11 @@ func progressTag(params []byte) string { return tokenTag(params, metaKeyProgress
 
 // subjectOf returns the name of the tool, prompt or resource that params concern.
 func subjectOf(method string, params []byte) string {
-	key := methodNamed(method).subject
-	if key == "" {
+	m := methodNamed(method)
+	if m.subject == "" || m == taskMethod { // A task's id can be a secret, and names get logged.
 		return ""
 	}
-	name, _ := jsonscan.Text(jsonscan.Field(params, key))
+	name, _ := jsonscan.Text(jsonscan.Field(params, m.subject))
 	return name
 }
 

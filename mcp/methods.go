@@ -59,6 +59,8 @@ type method struct {
 	cacheable, multiRound bool
 	// params and result fit its messages to older revisions.
 	params, result shape
+	// custom marks a method outside the table, whose handler a user adds.
+	custom bool
 }
 
 // methods is the table of standard methods. It is filled in init because its
@@ -103,11 +105,17 @@ func init() {
 }
 
 // customMethod is the row of any method that is not in the table.
-var customMethod = &method{in: always}
+var customMethod = &method{in: always, custom: true}
+
+// taskMethod is the row of the requests that the Tasks extension routes by task id.
+var taskMethod = &method{in: always, custom: true, subject: "taskId"}
 
 func methodNamed(name string) *method {
 	if m := methods[name]; m != nil {
 		return m
+	}
+	if name == "tasks/get" || name == "tasks/update" || name == "tasks/cancel" {
+		return taskMethod
 	}
 	return customMethod
 }

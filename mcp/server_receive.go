@@ -69,7 +69,7 @@ func (o *serverOwner) Handle(in *jsonrpc2.Incoming) jsonrpc2.Reply {
 }
 
 func (s *Server) endpoint(m *method, name string) *endpoint {
-	if m == customMethod {
+	if m.custom {
 		return s.custom.get(name)
 	}
 	return m.onServer
