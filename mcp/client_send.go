@@ -32,7 +32,7 @@ func (cs *ClientSession) call(ctx context.Context, method string, params Params)
 	} else {
 		res, err = cs.send(ctx, method, params)
 	}
-	if err != nil && ctx.Err() != nil && errors.Is(context.Cause(ctx), errCallTimeout) {
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) && errors.Is(context.Cause(ctx), errCallTimeout) {
 		err = fmt.Errorf("calling %q: %w", method, errCallTimeout)
 	}
 	return res, err

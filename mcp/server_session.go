@@ -148,7 +148,12 @@ func (ss *ServerSession) Shutdown(ctx context.Context) error {
 	return ss.conn.Shutdown(ctx)
 }
 
+// endIdleStreams spares a GET stream that may yet have to carry a cancellation.
+// That one ends with the session.
 func (ss *ServerSession) endIdleStreams() {
+	if ss.conn.Speaking() {
+		return
+	}
 	if ss.http != nil {
 		ss.http.transport.EndIdleStreams()
 	} else if ss.setup.EndIdleStreams != nil {

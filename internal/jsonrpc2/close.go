@@ -68,7 +68,7 @@ func (c *Conn) Drain() { c.beginClose(errLocalClose, -1) }
 func (c *Conn) Expire(why string) { c.beginClose(fmt.Errorf("%w: %s", ErrIdle, why), c.opts.Grace) }
 
 func (c *Conn) awaitClose(ctx context.Context) error {
-	if c.inHandler(ctx) {
+	if c.inHook() || c.inHandler(ctx) {
 		c.beginClose(errLocalClose, c.opts.Grace)
 		return nil
 	}
@@ -106,7 +106,7 @@ func (c *Conn) stopHearing(cause error) {
 	}
 	c.closing.deaf = true
 	err := fmt.Errorf("%w: %w", ErrEnded, cause)
-	if !errors.Is(cause, ErrPeerSilent) && !errors.Is(cause, ErrLimit) {
+	if !errors.Is(cause, ErrPeerSilent) && !errors.Is(cause, ErrLimit) && !errors.Is(cause, ErrStreamLost) {
 		// The peer hung up, which callers know by ErrClosed.
 		err = Tag(fmt.Errorf("%w: %w", ErrClosed, cause), ErrEnded)
 	}
@@ -278,7 +278,7 @@ func (c *Conn) finish(closeErr error) {
 	if errors.Is(cause, errLocalClose) {
 		cause = nil
 	}
-	c.owner.Closed(cause)
+	runHook(c, func() { c.owner.Closed(cause) })
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -306,6 +306,13 @@ func (c *Conn) Closing() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.closing != nil
+}
+
+// Speaking reports whether a call, notification or notice to the peer is unfinished.
+func (c *Conn) Speaking() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.unsettled > 0
 }
 
 // Wait waits for the connection to end. It returns the fault that ended it, or

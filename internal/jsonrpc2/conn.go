@@ -67,8 +67,8 @@ type Options struct {
 	Grace time.Duration
 	// CloseTime is how long the transport's Close may take beyond the usual bound.
 	CloseTime time.Duration
-	// Stall ends the connection when writes of responses have been blocked for
-	// that long. It is zero for a transport that sees to this itself.
+	// Stall ends the connection when writes of responses or notifications have been
+	// blocked for that long. It is zero for a transport that sees to this itself.
 	Stall time.Duration
 	// SkipNoise leaves unanswered what is neither a request nor a response.
 	SkipNoise bool
@@ -84,6 +84,7 @@ type Conn struct {
 	released  chan struct{} // closed just before the transport is
 
 	heard atomic.Uint64 // counts the peer's signs of life
+	hooks atomic.Int32  // calls of runHook in progress
 
 	mu sync.Mutex
 	// Incoming messages.

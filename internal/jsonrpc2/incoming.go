@@ -64,6 +64,7 @@ type Incoming struct {
 	phase      phase
 	withdrawn  error // why the peer cancelled, if it did
 	deferred   bool  // the transport will report through the ticket
+	notified   bool  // sending has been added to
 	holdsSlot  bool
 	background bool
 	outlives   bool      // its progress may follow its response
@@ -193,17 +194,19 @@ func (in *Incoming) respond(reply Reply) {
 	in.phase = max(in.phase, ready)
 	in.response = jsonrpc.Response{ID: in.req.ID, Result: reply.Result, Error: reply.Err}
 	in.failure, in.rejected, in.worthy = failure, reply.Rejected, !reply.Rejected && !gaveUp && !in.background
-	obstacle := in.withdrawn
-	if obstacle == nil && c.isReleased() {
-		obstacle = c.closing.ended()
-	}
+	obstacle, notified := in.obstacle(), in.notified
 	c.mu.Unlock()
+	if obstacle == nil && notified {
+		in.sending.Wait()
+		c.mu.Lock()
+		obstacle = in.obstacle()
+		c.mu.Unlock()
+	}
 	if obstacle != nil {
 		in.settle(obstacle)
 		return
 	}
 
-	in.sending.Wait()
 	err := c.writeWatched(responseContext{in}, &in.response)
 	c.mu.Lock()
 	deferred := in.deferred && err == nil
@@ -214,6 +217,14 @@ func (in *Incoming) respond(reply Reply) {
 	if !deferred {
 		in.settle(err)
 	}
+}
+
+// obstacle returns why the response must not be written, or nil. conn.mu is held.
+func (in *Incoming) obstacle() error {
+	if in.withdrawn == nil && in.conn.isReleased() {
+		return in.conn.closing.ended()
+	}
+	return in.withdrawn
 }
 
 // settle fixes the outcome of a call, given why its response was not written, or
@@ -247,10 +258,12 @@ func (in *Incoming) settle(obstacle error) {
 
 	defer c.paid()
 	in.cancel(nil)
-	for _, f := range in.after {
-		f(outcome)
-	}
-	c.owner.Report(in, outcome)
+	runHook(c, func() {
+		for _, f := range in.after {
+			f(outcome)
+		}
+		c.owner.Report(in, outcome)
+	})
 }
 
 // paid says that a report or notice which was owed has been made.

@@ -34,6 +34,7 @@ func (c *Conn) Notify(ctx context.Context, n Notification) error {
 	}
 	in, send := c.callOf(ctx, n)
 	if in != nil {
+		in.notified = true
 		in.sending.Add(1)
 	}
 	c.unsettled++
@@ -60,10 +61,10 @@ func (c *Conn) Notify(ctx context.Context, n Notification) error {
 func (c *Conn) writeNotification(ctx context.Context, msg *jsonrpc.Request, in *Incoming) error {
 	defer c.paid()
 	if in == nil {
-		return c.write(ctx, msg)
+		return c.writeWatched(ctx, msg)
 	}
 	defer in.sending.Done()
-	return c.write(&boundContext{ctx, in, msg}, msg)
+	return c.writeWatched(&boundContext{ctx, in, msg}, msg)
 }
 
 // callOf returns the running call that n is part of, if any, and whether n may

@@ -227,7 +227,9 @@ func (out *Outgoing) Await(ctx context.Context) (json.RawMessage, error) {
 			c.mu.Unlock()
 		}
 	}
-	c.owner.Report(ctx, Outcome{Request: &out.req, Kind: out.kind, Start: out.start, Err: out.err, Background: out.background})
+	runHook(c, func() {
+		c.owner.Report(ctx, Outcome{Request: &out.req, Kind: out.kind, Start: out.start, Err: out.err, Background: out.background})
+	})
 	return out.result, out.err
 }
 

@@ -17,8 +17,20 @@ func handleCall(in *Incoming) Reply { return in.conn.owner.Handle(in) }
 //go:noinline
 func handleNotification(in *Incoming) { in.conn.owner.Handle(in) }
 
+// runHook runs a callback that closing waits for.
+//
+//go:noinline
+func runHook(c *Conn, hook func()) {
+	c.hooks.Add(1)
+	defer c.hooks.Add(-1)
+	hook()
+}
+
+// inHook reports whether the caller may be one of c's callbacks.
+func (c *Conn) inHook() bool { return c.hooks.Load() > 0 && calledFrom(runHook) }
+
 // calledFrom reports whether fn is among the callers of this goroutine.
-func calledFrom[F func(*Incoming) | func(*Incoming) Reply](fn F) bool {
+func calledFrom[F func(*Incoming) | func(*Incoming) Reply | func(*Conn, func())](fn F) bool {
 	entry := reflect.ValueOf(fn).Pointer()
 	var pcs [64]uintptr
 	for skip := 2; ; skip += len(pcs) {

@@ -8,7 +8,7 @@ import (
 )
 
 // stallWatch bounds how long a transport that we did not write may sit on
-// responses. It is guarded by Conn.mu.
+// responses and notifications. It is guarded by Conn.mu.
 type stallWatch struct {
 	timer   *time.Timer
 	blocked int // Writes in progress

@@ -105,8 +105,16 @@ func (c *Client) listen(ctx context.Context) {
 	pause(waiting, listenTime)
 }
 
+// posting reports whether any exchange but the GET stream is open.
+func (c *Client) posting() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.exchanges) > 1
+}
+
 // stayListening keeps the GET stream open. It is optional, so a server that never
-// gives one is no fault. One that gave it and then cannot be reached is gone.
+// gives one is no fault. One that gave it and then cannot be reached is gone,
+// unless it is still serving a call, as one that is shutting down does.
 func (x *exchange) stayListening(opened func()) {
 	c, everOpen := x.client, false
 	for failures, fruitless := 0, 0; ; fruitless++ {
@@ -130,7 +138,7 @@ func (x *exchange) stayListening(opened func()) {
 		case isFinal(err):
 			return
 		default:
-			if failures++; failures >= c.opts.MaxRetries {
+			if failures++; failures >= c.opts.MaxRetries && (!everOpen || !c.posting()) {
 				if everOpen {
 					// Quoted, not wrapped: calls in flight must not pass for unsent.
 					c.inbox.End(fmt.Errorf("%w: reopening the GET stream: %s", jsonrpc2.ErrStreamLost, err.Error()))

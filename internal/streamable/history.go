@@ -42,7 +42,9 @@ type history struct {
 	turn chan struct{}
 	next int // guarded by turn
 
-	unfetched []*storedAnswer // guarded by the session's mutex
+	// Guarded by the session's mutex.
+	storing   bool // an answer is on its way to unfetched
+	unfetched []*storedAnswer
 }
 
 func newHistory(id string) *history { return &history{id: id, turn: make(chan struct{}, 1)} }
@@ -105,6 +107,10 @@ func (s *Stream) record(ctx context.Context, msg jsonrpc.Message, ticket jsonrpc
 	defer log.release()
 	answer, isAnswer := msg.(*jsonrpc.Response)
 	if isAnswer {
+		if !s.beginStoring(answer.ID) {
+			return errEnded
+		}
+		defer s.endStoring()
 		defer s.resolve(answer.ID, in)
 	} else if ticket != nil && !ticket.Commit() {
 		return nil
@@ -132,6 +138,22 @@ func (s *Stream) record(ctx context.Context, msg jsonrpc.Message, ticket jsonrpc
 		return &jsonrpc2.MessageError{Err: errors.Join(err, storeErr)}
 	}
 	return err
+}
+
+// beginStoring reports false if the call has been cancelled. Otherwise it keeps the
+// stream open, so that no replay finds the answer without its ticket.
+func (s *Stream) beginStoring(id jsonrpc.ID) bool {
+	s.session.mu.Lock()
+	defer s.session.mu.Unlock()
+	s.log.storing = slices.ContainsFunc(s.calls, func(c call) bool { return c.id == id })
+	return s.log.storing
+}
+
+func (s *Stream) endStoring() {
+	s.session.mu.Lock()
+	defer s.session.mu.Unlock()
+	s.log.storing = false
+	s.session.forgetIfFinished(s)
 }
 
 // store returns the message's event id. The caller holds the turn.

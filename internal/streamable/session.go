@@ -153,7 +153,7 @@ func (s *Session) track(st *Stream, resp *response) bool {
 
 // forgetIfFinished is called with s.mu held.
 func (s *Session) forgetIfFinished(st *Stream) {
-	if st.slot == 0 || len(st.calls) > 0 || st.log != nil && len(st.log.unfetched) > 0 {
+	if st.slot == 0 || len(st.calls) > 0 || st.log != nil && (st.log.storing || len(st.log.unfetched) > 0) {
 		return
 	}
 	end := len(s.open) - 1
