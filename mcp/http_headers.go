@@ -3,6 +3,7 @@ package mcp
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -159,8 +160,27 @@ func (s *Server) checkParamHeaders(ctx context.Context, req *CallToolRequest) er
 	if !ok || len(e.headers) == 0 || !visible(ctx, s, req, e) {
 		return nil
 	}
+	return matchParamHeaders(e.headers, req)
+}
+
+// CheckParamHeaders returns an error with the code [CodeHeaderMismatch] if a modern
+// HTTP request's headers disagree with the arguments that inputSchema marks with
+// x-mcp-header. A server does this by itself for its own tools. This is for
+// middleware that answers for others, as a gateway does.
+func CheckParamHeaders(req *CallToolRequest, inputSchema json.RawMessage) error {
+	if a := (arrival{extra: req.Extra}); !a.isModernHTTP() {
+		return nil
+	}
+	headers, err := paramHeaders(inputSchema)
+	if err != nil {
+		return fmt.Errorf("invalid parameter header annotations: %w", err)
+	}
+	return matchParamHeaders(headers, req)
+}
+
+func matchParamHeaders(headers []paramHeader, req *CallToolRequest) error {
 	sent, arguments := req.Extra.Header, req.Params.Arguments
-	for _, h := range e.headers {
+	for _, h := range headers {
 		want, given := h.valueIn(arguments)
 		if !given {
 			if sent[h.name] != nil {
