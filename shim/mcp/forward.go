@@ -5,6 +5,7 @@ package mcp
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
 	"time"
 
@@ -634,6 +635,9 @@ type ServerSessionState = belay.ServerSessionState
 // Session is [belay.Session].
 type Session = belay.Session
 
+// SessionObserver is [belay.SessionObserver].
+type SessionObserver = belay.SessionObserver
+
 // SetLoggingLevelParams is [belay.SetLoggingLevelParams].
 type SetLoggingLevelParams = belay.SetLoggingLevelParams
 
@@ -773,6 +777,11 @@ func Ask(req *CallToolRequest, key string, params *ElicitParams) (*ElicitResult,
 // CallCustomMethod is [belay.CallCustomMethod].
 func CallCustomMethod[P paramsPtr[PT], R Result, PT any](ctx context.Context, cs *ClientSession, method string, params P) (R, error) {
 	return belay.CallCustomMethod[P, R, PT](ctx, cs, method, params)
+}
+
+// CheckParamHeaders is [belay.CheckParamHeaders].
+func CheckParamHeaders(req *CallToolRequest, inputSchema json.RawMessage) error {
+	return belay.CheckParamHeaders(req, inputSchema)
 }
 
 // HasParams is [belay.HasParams].
