@@ -1,0 +1,108 @@
+package mcpproxy
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/belay-mcp/belay/internal/jsoncodec"
+	"github.com/belay-mcp/belay/internal/jsonrpc2"
+)
+
+// idleTime is how long a link in a pool waits for another call.
+const idleTime = 5 * time.Minute
+
+// A pool holds the links that stateless calls have had to themselves, for reuse.
+type pool struct {
+	mu   sync.Mutex
+	idle []idleLink // oldest first
+}
+
+type idleLink struct {
+	key    poolKey
+	link   *link
+	expiry *time.Timer
+}
+
+// A poolKey says who may use a link again. Its zero value is nobody.
+type poolKey struct{ user, capabilities string }
+
+// keyFor returns the key of the links that c may use. A legacy link is a session,
+// which can remember a caller and speak after its call, so it is kept only for a
+// user who is known.
+func keyFor(c *caller, modern bool) (poolKey, error) {
+	switch {
+	case modern:
+		return poolKey{capabilities: "in each request"}, nil
+	case c.user == "":
+		return poolKey{}, nil
+	}
+	text, err := jsoncodec.Append(nil, c.can)
+	return poolKey{c.user, string(text)}, err
+}
+
+// take returns the link with key that was last used, or nil.
+func (p *pool) take(key poolKey) *link {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for i, idle := range slices.Backward(p.idle) {
+		if idle.key == key && idle.link.open.Err() == nil && idle.expiry.Stop() {
+			p.idle = slices.Delete(p.idle, i, i+1)
+			return idle.link
+		}
+	}
+	return nil
+}
+
+func (p *pool) put(key poolKey, l *link) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.prune()
+	p.idle = append(p.idle, idleLink{key, l, time.AfterFunc(idleTime, func() { l.retire(errNotNeeded) })})
+}
+
+// evict closes the link that has been idle longest, if there is one.
+func (p *pool) evict() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.prune(); len(p.idle) == 0 {
+		return false
+	}
+	p.idle[0].link.retire(errNotNeeded)
+	p.prune()
+	return true
+}
+
+// prune is called with p.mu held.
+func (p *pool) prune() {
+	p.idle = slices.DeleteFunc(p.idle, func(idle idleLink) bool {
+		gone := idle.link.open.Err() != nil
+		if gone {
+			idle.expiry.Stop()
+		}
+		return gone
+	})
+}
+
+var errNotNeeded = errors.New("the connection is no longer needed")
+
+// takeSlot makes room for a connection. It waits only for one that it has evicted.
+func (u *upstream) takeSlot(ctx context.Context) error {
+	select {
+	case u.slots <- struct{}{}:
+		return nil
+	default:
+	}
+	if u.pool.evict() {
+		select {
+		case u.slots <- struct{}{}:
+			return nil
+		case <-time.After(u.proxy.opts.ListTimeout):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return jsonrpc2.Limitf("it has %d connections already (MaxConnections)", cap(u.slots))
+}
