@@ -1,0 +1,95 @@
+package mcpdebug
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/belay-mcp/belay/internal/jsonrpc2"
+	"github.com/belay-mcp/belay/internal/peertext"
+	"github.com/belay-mcp/belay/jsonrpc"
+	"github.com/belay-mcp/belay/mcp"
+)
+
+// A request is as much of one as may be shown.
+type request struct {
+	Session  string `json:"session"`
+	Incoming bool   `json:"incoming"`
+	ID       string `json:"id"`
+	Method   string `json:"method"`
+	Name     string `json:"name"`
+}
+
+// An ending is a request that did not end well.
+type ending struct {
+	request
+	Time     time.Time       `json:"time"`
+	Duration time.Duration   `json:"duration"`
+	Outcome  mcp.OutcomeKind `json:"outcome"`
+	Cause    string          `json:"cause"`
+}
+
+// uriSecrets matches the user, query and fragment of a URI, even a malformed one.
+var uriSecrets = regexp.MustCompile(`(?s)(//)[^/?#]*@|[?#].*`)
+
+func requestOf(info mcp.RequestInfo) request {
+	r := request{Session: sessionName(info.Session), Incoming: info.Incoming, Method: peertext.Clip(info.Method)}
+	if info.ID.IsValid() {
+		r.ID = peertext.Clip(info.ID.String())
+	}
+	name := info.Name
+	if strings.HasPrefix(info.Method, "resources/") {
+		name = uriSecrets.ReplaceAllString(name, "$1")
+	}
+	r.Name = peertext.Clip(name)
+	return r
+}
+
+// sessionName is the mcp.session.id of the session's spans, or "" if it has no id.
+func sessionName(s mcp.Session) string { return peertext.Fingerprint(s.ID()) }
+
+func endingOf(o mcp.Outcome, showErrors bool) ending {
+	cause := causeOf(o, showErrors)
+	if id := o.Session.ID(); id != "" {
+		cause = strings.ReplaceAll(cause, id, sessionName(o.Session))
+	}
+	return ending{requestOf(o.RequestInfo), o.Start.Add(o.Duration), o.Duration, o.Kind, peertext.Clip(cause)}
+}
+
+var codeNames = map[int64]string{
+	jsonrpc.CodeParseError:                    "parse error",
+	jsonrpc.CodeInvalidRequest:                "invalid request",
+	jsonrpc.CodeMethodNotFound:                "method not found",
+	jsonrpc.CodeInvalidParams:                 "invalid params",
+	jsonrpc.CodeInternalError:                 "internal error",
+	mcp.CodeHeaderMismatch:                    "headers and body disagree",
+	mcp.CodeMissingRequiredClientCapabilities: "the client lacks a capability",
+	mcp.CodeUnsupportedProtocolVersion:        "unsupported protocol version",
+	mcp.CodeURLElicitationRequired:            "URL elicitation required",
+}
+
+// causeOf gives the SDK's own causes in full. What a handler or a decoder said may
+// quote the request, so of that it gives the kind.
+func causeOf(o mcp.Outcome, showErrors bool) string {
+	wire, coded := errors.AsType[*jsonrpc.Error](o.Err)
+	responded := o.Kind == mcp.OutcomeAnswered || o.Kind == mcp.OutcomeRejected
+	refused := o.Kind == mcp.OutcomeRejected && coded && wire.Code == mcp.CodeUnavailable
+	switch {
+	case showErrors || !responded || refused:
+		return o.Err.Error()
+	case errors.As(o.Err, new(*jsonrpc2.PanicError)):
+		return "the handler panicked"
+	case errors.Is(o.Err, context.DeadlineExceeded):
+		return "the handler timed out"
+	case coded && codeNames[wire.Code] != "":
+		return fmt.Sprintf("%s (%d)", codeNames[wire.Code], wire.Code)
+	case coded:
+		return fmt.Sprintf("error %d", wire.Code)
+	case o.Kind == mcp.OutcomeRejected:
+		return "malformed request"
+	}
+	return "the tool reported an error"
+}
