@@ -110,6 +110,9 @@ func (l *clientLink) establish(ctx context.Context, init *InitializeResult) erro
 	if o.KeepAlive > 0 && l.revision().has(methods[methodPing].in) {
 		l.conn.KeepAlive(o.KeepAlive, o.KeepAliveFailureThreshold, func(ctx context.Context) error {
 			_, err := cs.send(inBackground(ctx, l.conn), methodPing, (*PingParams)(nil))
+			if errors.Is(err, ErrSessionMissing) {
+				return nil // The server is there, and the transport ends the session for that cause.
+			}
 			return err
 		})
 	}
@@ -165,6 +168,7 @@ func (l *clientLink) handshake(ctx context.Context, probe bool) (*InitializeResu
 		case found = <-probed:
 		case <-grace.C:
 		case <-ctx.Done():
+			return nil, ctx.Err()
 		}
 		if found.init == nil {
 			return nil, err

@@ -51,6 +51,10 @@ const (
 	longestBurst = time.Second
 	// broadcastTime bounds a broadcast to a transport that may block.
 	broadcastTime = 10 * time.Second
+	// broadcastWait is how long its sender waits for one that does.
+	broadcastWait = 50 * time.Millisecond
+	// mostOverdue is how many broadcasts may wait for one such transport.
+	mostOverdue = 1024
 	// mostSubscriptions is how many resources one subscriber may follow.
 	mostSubscriptions = 10_000
 )
@@ -66,6 +70,9 @@ type subscriber struct {
 	uris map[string]bool
 	// early holds what came before the stream's acknowledgment. It is nil after.
 	early *[]news
+	// unsent counts its broadcasts in the background, and lastSent ends with the latest.
+	unsent   int
+	lastSent chan struct{}
 }
 
 // news is one notification for many subscribers.
@@ -215,15 +222,15 @@ func broadcast(ctx context.Context, subscribers []*subscriber, n news) {
 			sub.tellOrLog(sub.ctx, n)
 			continue
 		}
-		done := make(chan struct{})
-		slow = append(slow, done)
-		go func() {
-			defer close(done)
-			bounded, cancel := context.WithTimeout(sub.ctx, broadcastTime)
-			defer cancel()
-			sub.tellOrLog(bounded, n)
-		}()
+		if done := sub.tellInBackground(n); done != nil {
+			slow = append(slow, done)
+		}
 	}
+	if len(slow) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, broadcastWait)
+	defer cancel()
 	for _, done := range slow {
 		select {
 		case <-done:
@@ -231,6 +238,37 @@ func broadcast(ctx context.Context, subscribers []*subscriber, n news) {
 			return
 		}
 	}
+}
+
+// tellInBackground tells n after all earlier news. It returns a channel that is closed
+// when that is over, or nil if sub is behind and so not worth waiting for.
+func (sub *subscriber) tellInBackground(n news) chan struct{} {
+	a, done := &sub.session.server.audience, make(chan struct{})
+	a.mu.Lock()
+	ahead, previous := sub.unsent, sub.lastSent
+	if ahead >= mostOverdue {
+		a.mu.Unlock()
+		sub.session.owner().Trouble(sub.ctx, jsonrpc2.Limitf("dropped %s: %d notifications are unwritten", n.method, ahead))
+		return nil
+	}
+	sub.unsent, sub.lastSent = ahead+1, done
+	a.mu.Unlock()
+	go func() {
+		defer close(done)
+		bounded, cancel := context.WithTimeout(sub.ctx, broadcastTime)
+		defer cancel()
+		if ahead > 0 {
+			<-previous // Its bound ends before this one's.
+		}
+		sub.tellOrLog(bounded, n)
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		sub.unsent--
+	}()
+	if ahead > 0 {
+		return nil
+	}
+	return done
 }
 
 func (sub *subscriber) tellOrLog(ctx context.Context, n news) {

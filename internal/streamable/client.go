@@ -135,6 +135,9 @@ func (c *Client) Write(ctx context.Context, msg jsonrpc.Message) error {
 		if gaveUp && x.id.IsValid() && !modern {
 			pause(c.life, headStart-time.Since(start))
 		}
+		if !gaveUp && brokeOff(err) {
+			err = jsonrpc2.Tag(err, jsonrpc2.ErrStreamLost)
+		}
 		return &jsonrpc2.MessageError{Err: err}
 	}
 	return x.receive(resp)

@@ -72,6 +72,13 @@ func neverSent(err error) bool {
 	return ok && op.Op == "dial" || errors.Is(err, authhttp.ErrNotAccepted)
 }
 
+// brokeOff reports whether an HTTP client's error shows that the connection ended
+// while it waited for the response to begin.
+func brokeOff(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && op.Op == "read" || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
 // streamLost words the end of a stream that owed an answer. It does not match
 // io.EOF, which callers take for leave to send the request again.
 func streamLost(cause error) error {

@@ -98,6 +98,7 @@ func (s *Session) ServePost(w http.ResponseWriter, r *http.Request, st *Stream, 
 		st.prime(resp)
 		resp.keepAlive(s.opts.KeepAlive)
 	}
+	defer st.serve(resp, r) // even if a handler ends this goroutine with runtime.Goexit
 	if !s.deliver(st) {
 		for _, it := range p.Items {
 			if req := it.Call(); req != nil {
@@ -105,7 +106,6 @@ func (s *Session) ServePost(w http.ResponseWriter, r *http.Request, st *Stream, 
 			}
 		}
 	}
-	st.serve(resp, r)
 }
 
 // deliver reports false if the session ended first.
