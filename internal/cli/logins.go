@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/belay-mcp/belay/auth"
+	"github.com/belay-mcp/belay/auth/browser"
+	"github.com/belay-mcp/belay/auth/tokenfile"
+	"github.com/belay-mcp/belay/oauthex"
+)
+
+const (
+	settingsFile    = "client.json"
+	settingsVersion = 1
+)
+
+// loginSettings are the flags of a login, which later commands need to refresh it.
+// They are kept beside its tokens, in a directory for each server.
+type loginSettings struct {
+	Version      int      `json:"version"`
+	ClientID     string   `json:"clientId,omitempty"`
+	ClientSecret string   `json:"clientSecret,omitempty"`
+	Issuer       string   `json:"issuer,omitempty"`
+	MetadataURL  string   `json:"clientMetadataUrl,omitempty"`
+	RedirectURL  string   `json:"redirectUrl"`
+	Scopes       []string `json:"scopes,omitempty"`
+	AllowPrivate bool     `json:"allowPrivate,omitempty"`
+}
+
+func loginDir(serverURL string) (string, error) {
+	config, err := os.UserConfigDir()
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.Sum256([]byte(serverURL))
+	return filepath.Join(config, "belay", "logins", hex.EncodeToString(sum[:16])), nil
+}
+
+// storedLogin returns the handler for a target that the user has logged in to, or nil.
+// An Authorization header takes the place of a login.
+func (a *app) storedLogin(t *target) (auth.OAuthHandler, error) {
+	dir, err := loginDir(t.URL)
+	if err != nil || t.URL == "" || t.header.Get("Authorization") != "" {
+		return nil, nil // With no directory for settings, no login was stored.
+	}
+	path := filepath.Join(dir, settingsFile)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var settings loginSettings
+	if err == nil {
+		err = json.Unmarshal(data, &settings)
+	}
+	if err == nil && settings.Version != settingsVersion {
+		err = fmt.Errorf("its version is %d, and this program reads %d", settings.Version, settingsVersion)
+	}
+	if err != nil {
+		return nil, failf(exitAuth, `reading the login in %s: %w; "belay logout" removes it`, path, err)
+	}
+	return a.loginHandler(settings, dir, func(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
+		if !a.Interactive() {
+			return nil, errors.New(`the login has expired or lacks a scope; run "belay login" again`)
+		}
+		return a.browserLogin(true).Fetch(ctx, args)
+	})
+}
+
+func (a *app) browserLogin(open bool) browser.Login {
+	return browser.Login{Open: func(ctx context.Context, url string) error {
+		a.Err.Printf("Log in at:\n  %s\n", url)
+		if !open {
+			return nil
+		}
+		if err := browser.Open(ctx, url); err != nil {
+			a.Err.Printf("Open it yourself: %v\n", err)
+		}
+		return nil
+	}}
+}
+
+func (a *app) loginHandler(s loginSettings, dir string, fetch auth.AuthorizationCodeFetcher) (auth.OAuthHandler, error) {
+	config := &auth.AuthorizationCodeHandlerConfig{
+		RedirectURL:              s.RedirectURL,
+		AuthorizationCodeFetcher: fetch,
+		RequestRefreshToken:      true,
+		AcceptUnadvertisedIss:    true,
+		TokenStore:               tokenfile.New(dir),
+		Network:                  auth.NetworkPolicy{AllowPrivate: s.AllowPrivate},
+		ScopeFilter: func(suggested []string) []string {
+			if len(s.Scopes) > 0 {
+				return slices.Clone(s.Scopes)
+			}
+			return suggested
+		},
+	}
+	if s.MetadataURL != "" {
+		config.ClientIDMetadataDocumentConfig = &auth.ClientIDMetadataDocumentConfig{URL: s.MetadataURL}
+	}
+	if s.ClientID == "" {
+		config.DynamicClientRegistrationConfig = &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{
+			ClientName:   "Belay command line",
+			RedirectURIs: []string{s.RedirectURL},
+			GrantTypes:   []string{"authorization_code", "refresh_token"},
+		}}
+	} else {
+		config.PreregisteredClient = &oauthex.ClientCredentials{ClientID: s.ClientID, Issuer: s.Issuer}
+		if s.ClientSecret != "" {
+			a.Secrets.Add(s.ClientSecret)
+			config.PreregisteredClient.ClientSecretAuth = &oauthex.ClientSecretAuth{ClientSecret: s.ClientSecret}
+		}
+	}
+	handler, err := auth.NewAuthorizationCodeHandler(config)
+	if err != nil {
+		return nil, withCode(exitUsage, err)
+	}
+	return codedLogin{handler}, nil
+}
+
+// codedLogin gives the errors of a login their exit code.
+type codedLogin struct{ auth.OAuthHandler }
+
+func (l codedLogin) Authorize(ctx context.Context, req *http.Request, resp *http.Response) error {
+	return withCode(exitAuth, l.OAuthHandler.Authorize(ctx, req, resp))
+}
