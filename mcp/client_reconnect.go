@@ -143,7 +143,11 @@ func (cs *ClientSession) sendAcrossLinks(ctx context.Context, method string, par
 			return res, err
 		}
 		hint, _ := RetryAfter(err)
-		if !sleep(ctx, max(hint, policy.delay(attempts-1))) {
+		select {
+		case <-time.After(max(hint, policy.delay(attempts-1))):
+		case <-cs.life.Done():
+			return nil, err
+		case <-ctx.Done():
 			return nil, fmt.Errorf("%w, after: %s", ctx.Err(), err.Error())
 		}
 	}

@@ -37,7 +37,7 @@ type Punctual interface {
 
 // A Reader yields a connection's incoming messages. io.EOF is a half-close, a
 // [*jsonrpc.DecodeError] concerns one message, and any other error ends the
-// connection.
+// connection. One that matches [ErrNotSent] vouches for every call still pending.
 type Reader interface {
 	Read(context.Context) (jsonrpc.Message, error)
 }
@@ -164,16 +164,21 @@ func (c *Conn) readLoop(r Reader) {
 	}
 }
 
-// Accept takes one message from the peer. It does not wait for a handler.
-func (c *Conn) Accept(msg jsonrpc.Message) {
+// Accept takes one message from the peer. It does not wait for a handler. It
+// reports whether the message is a call that was refused because c is closing, since
+// the transport may be closed before that refusal is written.
+func (c *Conn) Accept(msg jsonrpc.Message) (tooLate bool) {
 	switch m := msg.(type) {
 	case *jsonrpc.Response:
 		c.deliver(m)
 	case *jsonrpc.Request:
-		if in := c.newIncoming(m); c.admit(in, false) {
+		in := c.newIncoming(m)
+		if c.admit(in, false) {
 			go c.work(in)
 		}
+		return in.tooLate
 	}
+	return false
 }
 
 func (c *Conn) crowded() bool {
@@ -184,10 +189,12 @@ func (c *Conn) crowded() bool {
 
 // Serve is like [Conn.Accept], but a handler that can start at once runs on the
 // calling goroutine.
-func (c *Conn) Serve(req *jsonrpc.Request) {
-	if in := c.newIncoming(req); c.admit(in, true) {
+func (c *Conn) Serve(req *jsonrpc.Request) (tooLate bool) {
+	in := c.newIncoming(req)
+	if c.admit(in, true) {
 		c.work(in)
 	}
+	return in.tooLate
 }
 
 // acceptUnreadable confines the damage of one bad message to its request.

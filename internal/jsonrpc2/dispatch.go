@@ -31,6 +31,7 @@ func (c *Conn) admit(in *Incoming, runHere bool) (begun bool) {
 	behind := c.head != nil
 	switch {
 	case c.closing != nil || in.withdrawn != nil:
+		in.tooLate = c.closing != nil
 		c.refuseAndUnlock(in, errShuttingDown)
 		return false
 	case !behind && (runHere || in.keepsOrder()) && c.begin(in):

@@ -65,6 +65,16 @@ func (e *tagged) Unwrap() []error { return []error{e.err, e.tag} }
 // Tag returns an error that reads like err and also matches tag.
 func Tag(err, tag error) error { return &tagged{err, tag} }
 
+// A sharedCause is why a connection ended, as each call in flight is told it. That
+// one message was not sent says nothing of the others, so it hides [ErrNotSent].
+type sharedCause struct{ err error }
+
+func (e sharedCause) Error() string      { return e.err.Error() }
+func (e sharedCause) As(target any) bool { return errors.As(e.err, target) }
+func (e sharedCause) Is(target error) bool {
+	return target != ErrNotSent && errors.Is(e.err, target) //nolint:errorlint // compares targets
+}
+
 // Limitf formats an error that matches [ErrLimit].
 func Limitf(format string, args ...any) error {
 	return Tag(fmt.Errorf(format, args...), ErrLimit)

@@ -52,6 +52,8 @@ type Incoming struct {
 	req    *jsonrpc.Request
 	traits Traits
 	start  time.Time
+	// tooLate is set as it is admitted, if closing had begun.
+	tooLate bool
 
 	// Data is the owner's. It is set before the handler starts.
 	Data any

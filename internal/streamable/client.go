@@ -71,8 +71,10 @@ type Client struct {
 	sessionID string
 	version   string
 	modern    bool
-	missing   bool // the server no longer knows the session
 	listening bool
+	calls     int         // posted, and with no outcome yet
+	missing   error       // why the server is known to have forgotten the session
+	giveUp    *time.Timer // ends the wait for the calls that were open by then
 }
 
 // NewClient returns a client that has sent nothing yet.
@@ -194,12 +196,34 @@ func (c *Client) learnVersion(result []byte) {
 	c.version = EncodeValue(version)
 }
 
-// loseSession ends the connection, which is of no use without its session.
+// loseSession ends the connection, which is of no use without its session. The
+// calls that are open may have run, with their answers on the way, so it waits a
+// moment for those. No new one is posted.
 func (c *Client) loseSession(err error) {
 	c.mu.Lock()
-	c.missing = true
-	c.mu.Unlock()
-	c.inbox.End(err)
+	defer c.mu.Unlock()
+	if c.missing != nil || c.exchanges == nil {
+		return
+	}
+	c.missing = jsonrpc2.Tag(err, jsonrpc2.ErrNotSent)
+	// Not with err: these calls must not pass for unsent.
+	c.giveUp = time.AfterFunc(lingerTime, func() { c.inbox.End(ErrSessionMissing) })
+	c.endIfLost()
+}
+
+func (c *Client) callOver() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.calls--
+	c.endIfLost()
+}
+
+// endIfLost is called with c.mu held. A call that this fails was never posted.
+func (c *Client) endIfLost() {
+	if c.missing != nil && c.calls == 0 {
+		c.giveUp.Stop()
+		c.inbox.End(c.missing)
+	}
 }
 
 // Close ends every stream and tells the server that the session is over.
@@ -207,8 +231,11 @@ func (c *Client) Close() error { return c.close() }
 
 func (c *Client) shutDown() error {
 	c.mu.Lock()
-	exchanges, tell := c.exchanges, c.sessionID != "" && !c.missing
+	exchanges, tell := c.exchanges, c.sessionID != "" && c.missing == nil
 	c.exchanges = nil
+	if c.giveUp != nil {
+		c.giveUp.Stop()
+	}
 	c.mu.Unlock()
 	c.endLife()
 	c.inbox.End(io.EOF)

@@ -27,7 +27,8 @@ type exchange struct {
 	unlink func() bool // stops the context of Write from ending ctx
 	forget func() bool // stops the call from ending ctx
 
-	id              jsonrpc.ID // of the call; zero if no answer is owed
+	call            *jsonrpc2.Outgoing // nil if a wrapper hides it
+	id              jsonrpc.ID         // of the call; zero if no answer is owed
 	modern, opening bool
 	settled         bool // the call's answer or failure has been passed on
 	lastEvent       string
@@ -59,11 +60,17 @@ func (c *Client) newExchange(ctx context.Context, msg jsonrpc.Message) (*exchang
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.exchanges == nil {
+	if c.exchanges == nil || c.missing != nil && x.id.IsValid() {
 		x.unlink()
 		x.forget()
 		x.cancel()
+		if c.exchanges != nil {
+			return nil, &jsonrpc2.MessageError{Err: c.missing}
+		}
 		return nil, jsonrpc2.Tag(jsonrpc2.ErrClosed, jsonrpc2.ErrNotSent)
+	}
+	if x.call = call; x.id.IsValid() {
+		c.calls++
 	}
 	c.exchanges[x] = struct{}{}
 	c.readers.Add(1)
@@ -77,6 +84,13 @@ func (x *exchange) end() {
 	c.mu.Lock()
 	delete(c.exchanges, x)
 	c.mu.Unlock()
+	switch {
+	case !x.id.IsValid():
+	case x.settled:
+		c.callOver()
+	case x.call != nil:
+		context.AfterFunc(x.call, c.callOver) // It fails when Write has returned.
+	}
 	c.readers.Done()
 }
 

@@ -149,6 +149,7 @@ func (r *response) endLocked(cause error) {
 type form struct {
 	json, array bool
 	status      func(error) int
+	instead     func() // if set, writes the response when there is no answer
 }
 
 // finish is the owner's last step. It writes what remains, unless the client has
@@ -179,7 +180,11 @@ func (r *response) finish(hungUp bool, f form) {
 		}
 	}
 	err := errHungUp
-	if !hungUp {
+	switch {
+	case hungUp:
+	case len(sent) == 0 && f.instead != nil:
+		f.instead()
+	default:
 		err = r.writeWhole(sent, f)
 	}
 	for _, a := range sent {

@@ -81,6 +81,7 @@ func (s *Session) ServePost(w http.ResponseWriter, r *http.Request, st *Stream, 
 		return
 	}
 
+	st.unrefused = len(st.calls)
 	resp := &st.first
 	resp.init(w, s.limits.Outbox)
 	resp.stream = st
@@ -91,7 +92,7 @@ func (s *Session) ServePost(w http.ResponseWriter, r *http.Request, st *Stream, 
 		}
 	}
 	if !s.track(st, resp) {
-		SessionNotFound(w)
+		st.refuseLate(w, r)
 		return
 	}
 	if !st.json {
@@ -116,12 +117,16 @@ func (s *Session) deliver(st *Stream) bool {
 		if req.IsCall() {
 			defer context.AfterFunc(st.ctx, st.requestEnded)()
 		}
-		s.conn.Serve(req)
+		if s.conn.Serve(req) {
+			st.unrefused--
+		}
 		return true
 	}
 	for _, it := range st.post.Items {
 		if s.conn != nil {
-			s.conn.Accept(it.Message)
+			if s.conn.Accept(it.Message) {
+				st.unrefused--
+			}
 		} else if s.inbox.Put(context.Background(), it) != nil { // The reader never waits, and Close ends this.
 			return false
 		}

@@ -21,6 +21,9 @@ type Stream struct {
 	json    bool     // answers only, as one JSON document
 	log     *history // nil unless it can be resumed
 	first   response
+	// unrefused is how many of the POST's calls did not come too late. Only its
+	// goroutine uses it.
+	unrefused int
 
 	// Guarded by session.mu.
 	resp    *response // where its messages go now; nil between responses
@@ -124,7 +127,28 @@ func (s *Stream) serve(resp *response, r *http.Request) {
 		s.resp = nil
 	}
 	s.session.mu.Unlock()
-	resp.finish(isHangUp(ctx), form{json: s.json, array: s.post.Batch, status: s.post.Status})
+	f := form{json: s.json, array: s.post.Batch, status: s.post.Status}
+	if resp == &s.first && s.ctx != nil && s.unrefused == 0 {
+		f.instead = func() { s.refuseLate(resp.w, r) }
+	}
+	resp.finish(isHangUp(ctx), f)
+}
+
+var errTooLate = jsonrpc2.Unavailable(errors.New("the server is shutting down"))
+
+// refuseLate tells a client that its POST met the end of the session, and did not run.
+func (s *Stream) refuseLate(w http.ResponseWriter, r *http.Request) {
+	if s.session.id != "" && Header(r.Header, SessionHeader) != "" {
+		SessionNotFound(w)
+		return
+	}
+	var id jsonrpc.ID
+	if req := s.post.Request(); req != nil {
+		id = req.ID
+	}
+	w.Header().Del(SessionHeader)
+	w.Header().Set("Retry-After", "1")
+	_ = WriteError(w, http.StatusServiceUnavailable, id, errTooLate) // If the client has gone, no work is lost.
 }
 
 // broke ends the handlers of a stream that failed and cannot be resumed.
