@@ -147,7 +147,9 @@ func encodeAfresh(res Result, m *method, rev revision, serverInfo []byte) ([]byt
 		e.key("_meta").raw(meta)
 	}
 	text, err := e.finish()
-	if err == nil && !fitsAlready(res, rev) {
+	if err == nil && rev.modern() {
+		text, err = fitModern(text, m, resultType, rev)
+	} else if err == nil && !fitsAlready(res, rev) {
 		text, err = m.result.fit(text, rev)
 	}
 	if err != nil {

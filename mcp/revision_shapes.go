@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"bytes"
 	"fmt"
 
 	"github.com/belay-mcp/belay/internal/jsonscan"
@@ -21,7 +22,25 @@ type rule struct {
 
 // fit returns text as rev may be sent it.
 func (s shape) fit(text []byte, rev revision) ([]byte, error) {
-	if s == nil || rev.modern() || len(text) == 0 {
+	if rev.modern() {
+		return text, nil // See fitModern.
+	}
+	return s.apply(text, rev)
+}
+
+// fitModern is fit for a modern result, from which little ever has to be left out.
+func fitModern(text []byte, m *method, resultType string, rev revision) ([]byte, error) {
+	switch {
+	case resultType == resultInputRequired:
+		return messageShapes.inputRequired.apply(text, rev)
+	case m == methods[methodListTools] && bytes.Contains(text, []byte(`"execution"`)):
+		return messageShapes.modernTools.apply(text, rev)
+	}
+	return text, nil
+}
+
+func (s shape) apply(text []byte, rev revision) ([]byte, error) {
+	if s == nil || len(text) == 0 {
 		return text, nil
 	}
 	e := newObject()
@@ -47,6 +66,18 @@ func members(rules map[string]rule) shape {
 					e.buf = e.buf[:mark] // The shape left the value out.
 				}
 			}
+		}
+		e.close('}')
+	})
+}
+
+// values is the shape of an object whose members, whatever their names, have the shape s.
+func values(s shape) shape {
+	return each(func(e *encoder, value []byte, rev revision) {
+		e.open('{')
+		for key, member := range jsonscan.Members(value) {
+			e.member(key, nil)
+			s(e, member, rev)
 		}
 		e.close('}')
 	})
@@ -86,6 +117,7 @@ type shapes struct {
 	listTools, listPrompts, listResources, callResult shape
 	promptResult, readResult, rootsResult             shape
 	complete, progress, elicit, sampling, tool        shape
+	modernTools, inputRequired                        shape
 }
 
 var messageShapes = newShapes()
@@ -139,6 +171,10 @@ func newShapes() shapes {
 		progress:      olderOnly(members(map[string]rule{"message": {in: hasProgressText}})),
 		elicit:        olderOnly(members(map[string]rule{"mode": {in: hasElicitModes}})),
 		sampling:      olderOnly(samplingShape(annotations)),
+		modernTools:   members(map[string]rule{"tools": {shape: members(map[string]rule{"execution": {in: hasCoreTasks}})}}),
+		inputRequired: members(map[string]rule{"inputRequests": {shape: values(members(map[string]rule{
+			"params": {shape: members(map[string]rule{"elicitationId": {in: hasElicitIDs}})},
+		}))}}),
 	}
 }
 

@@ -42,8 +42,15 @@ func Ask(req *CallToolRequest, key string, params *ElicitParams) (*ElicitResult,
 	}
 	if answer := answers[key]; answer != nil {
 		filled := *answer
-		if filled.Action == actionAccept && params.mode() == formMode && filled.Content == nil {
-			filled.Content = map[string]any{}
+		switch filled.Action {
+		case actionAccept:
+			if params.mode() == formMode && filled.Content == nil {
+				filled.Content = map[string]any{}
+			}
+		case "decline", "cancel":
+			filled.Content = nil // Nothing has checked it.
+		default:
+			return nil, invalidParams("the answer to %q has the unknown action %.40q", key, filled.Action)
 		}
 		return completeAnswer(params, &filled)
 	}

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -144,6 +145,10 @@ func fulfill(ctx context.Context, requests InputRequestMap, answer func(context.
 func (ss *ServerSession) askClient(ctx context.Context, request InputRequest) (InputResponse, error) {
 	switch p := request.(type) {
 	case *ElicitParams:
+		if p != nil && p.mode() == urlMode && p.ElicitationID == "" {
+			p = clonePtr(p)
+			p.ElicitationID = rand.Text() // Only the legacy revision has one, and requires it.
+		}
 		return ss.Elicit(ctx, p)
 	case *ListRootsParams:
 		return ss.ListRoots(ctx, p)

@@ -2,6 +2,7 @@ package jsoncodec
 
 import (
 	"encoding/json"
+	"errors"
 	"reflect"
 
 	"github.com/belay-mcp/belay/internal/jsonscan"
@@ -54,11 +55,25 @@ func (d *decoder) field(f *field, i int, v reflect.Value) (int, error) {
 	return d.value(f.plan, i, v)
 }
 
-// inField adds to a type error that it arose within the field f of a struct.
+// A fieldError says where a type's own way of decoding failed.
+type fieldError struct {
+	path string
+	err  error
+}
+
+func (e *fieldError) Error() string { return e.path + ": " + e.err.Error() }
+func (e *fieldError) Unwrap() error { return e.err }
+
+// inField adds to an error that it arose within the field f of a struct.
 func inField(err error, structType reflect.Type, f *field) error {
-	mismatch, ok := err.(*json.UnmarshalTypeError) //nolint:errorlint // a wrapped error's text is already fixed
-	if !ok {
+	if inner, ok := err.(*fieldError); ok { //nolint:errorlint // a wrapped error's text is already fixed
+		return &fieldError{f.name + "." + inner.path, inner.err}
+	}
+	mismatch, ok := err.(*json.UnmarshalTypeError) //nolint:errorlint // as above
+	if errors.Is(err, jsonscan.ErrTooDeep) {
 		return err
+	} else if !ok {
+		return &fieldError{f.name, err}
 	}
 	located := *mismatch
 	if located.Field == "" {
