@@ -95,7 +95,7 @@ func (p *Proxy) callTool(ctx context.Context, req *mcp.CallToolRequest) (mcp.Res
 	}
 	if c.modern && req.Extra != nil {
 		r.check = func(l *link, name string) error {
-			return checkHeaders(req, l.cached(ctx, toolList).schemas[name])
+			return mcp.CheckParamHeaders(req, l.cached(ctx, toolList).schemas[name])
 		}
 	}
 	return p.forward(ctx, c, r)

@@ -1,0 +1,94 @@
+package mcpproxy_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/belay-mcp/belay/jsonrpc"
+	"github.com/belay-mcp/belay/mcp"
+)
+
+func TestURLElicitationHasAnIDOnlyForLegacyClients(t *testing.T) {
+	eachPairing(t, func(t *testing.T, down, up hop) {
+		server := newServer(mcp.ServerOptions{})
+		addTool(server, "login", func(_ context.Context, req *mcp.CallToolRequest) (string, error) {
+			page := &mcp.ElicitParams{Mode: "url", Message: "Log in.", URL: "https://example.com/login"}
+			if up.version == legacy {
+				page.ElicitationID = "1"
+			}
+			res, err := mcp.Ask(req, "page", page)
+			if err != nil {
+				return "", err
+			}
+			return res.Action, nil
+		})
+		var seen record[string]
+		wantText(t, through(t, down, up, server).connect(t, &mcp.ClientOptions{
+			Capabilities: &mcp.ClientCapabilities{Elicitation: &mcp.ElicitationCapabilities{URL: new(mcp.URLElicitationCapabilities)}},
+			ElicitationHandler: func(_ context.Context, req *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+				seen.add(fmt.Sprint(req.Params.URL, " ", req.Params.ElicitationID != ""))
+				return &mcp.ElicitResult{Action: "accept"}, nil
+			},
+		}), "login", "accept")
+		wantEqual(t, "the page, and whether it had an id", seen.take(), fmt.Sprint("https://example.com/login ", down.version == legacy))
+	})
+}
+
+func TestCancellationEndsAnOpenQuestion(t *testing.T) {
+	for _, up := range hops {
+		for _, down := range []hop{legacyPipe, legacyHTTP} {
+			synctest.Test(t, func(t *testing.T) {
+				var ended record[bool]
+				client := mcp.NewClient(&mcp.Implementation{Name: "client"}, &mcp.ClientOptions{
+					ElicitationHandler: func(ctx context.Context, _ *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+						<-ctx.Done()
+						ended.add(true)
+						return nil, ctx.Err()
+					},
+				})
+				cs := through(t, down, up, chatty()).connectClient(t, "", client)
+				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+				defer cancel()
+				if _, err := call(ctx, cs, "chat", nil); ctx.Err() == nil {
+					t.Fatalf("the call returned %v", err)
+				}
+				pass(time.Second)
+				wantEqual(t, fmt.Sprint(down, " to ", up, ": questions ended"), ended.take(), true)
+			})
+		}
+	}
+}
+
+func TestClientThatStopsReadingDelaysNobody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := serverOf("fine", "other")
+		var sent record[bool]
+		addTool(server, "flood", func(ctx context.Context, req *mcp.CallToolRequest) (string, error) {
+			for i := range 100 {
+				report := &mcp.ProgressNotificationParams{ProgressToken: req.Params.GetProgressToken(), Progress: float64(i), Message: strings.Repeat("x", 20_000)}
+				if err := req.Session.NotifyProgress(ctx, report); err != nil {
+					return "", err
+				}
+			}
+			sent.add(true)
+			return "", nil
+		})
+		upstream := newHost(t, server, modernPipe).upstream("up")
+		upstream.Shared = true
+		front := gateway(t, modernPipe, upstream)
+		deaf := must(front.Connect(t.Context()))(t)
+		defer deaf.Close()
+		check(t, deaf.Write(t.Context(), &jsonrpc.Request{ID: must(jsonrpc.MakeID(1))(t), Method: "tools/call", Params: json.RawMessage(
+			`{"name":"flood","_meta":{"progressToken":1,"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}}`)}))
+		synctest.Wait()
+		wantEqual(t, "floods sent", sent.take(), true)
+		began := time.Now()
+		wantText(t, front.connect(t, nil), "other", "fine")
+		wantEqual(t, "time taken", []time.Duration{time.Since(began)}, 0)
+	})
+}
