@@ -116,7 +116,7 @@ func NewStreamableHTTPHandler(getServer func(*http.Request) *Server, opts *Strea
 		TrustLoopback: o.DisableLocalhostProtection, CrossOrigin: o.CrossOriginProtection,
 	}
 	h.transport = streamable.Options{
-		JSON: o.JSONResponse, Store: o.EventStore, KeepAlive: setting(o.StreamKeepAlive, DefaultStreamKeepAlive, 0),
+		JSON: o.JSONResponse, Store: o.EventStore, KeepAlive: streamable.NewPulse(setting(o.StreamKeepAlive, DefaultStreamKeepAlive, 0)),
 		Trouble: func(err error) { logTrouble(context.Background(), o.Logger, err) },
 	}
 	h.table.Limit, h.table.Timeout = setting(o.MaxSessions, 100_000, 0), o.SessionTimeout

@@ -36,7 +36,7 @@ type connectedTransport struct {
 func (t *StreamableServerTransport) Connect(ctx context.Context) (Connection, error) {
 	setup := wire.SetupFrom(ctx)
 	session := streamable.NewSession(t.SessionID, &streamable.Options{
-		Store: t.EventStore, KeepAlive: DefaultStreamKeepAlive, Trouble: setup.Trouble,
+		Store: t.EventStore, KeepAlive: streamable.NewPulse(DefaultStreamKeepAlive), Trouble: setup.Trouble,
 	}, &setup.Limits)
 	session.Listen()
 	if !t.connected.CompareAndSwap(nil, &connectedTransport{session, &setup.Limits}) {

@@ -144,7 +144,7 @@ func (t *SSEServerTransport) Connect(ctx context.Context) (Connection, error) {
 		return nil, errors.New("transport already connected")
 	}
 	setup.WatchesStalls, setup.LegacyOnly = true, true
-	session.Begin(t.Endpoint, DefaultStreamKeepAlive)
+	session.Begin(t.Endpoint, streamable.NewPulse(DefaultStreamKeepAlive))
 	return session, nil
 }
 

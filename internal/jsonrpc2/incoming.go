@@ -111,6 +111,24 @@ func (in *Incoming) Value(key any) any {
 	return in.Context.Value(key)
 }
 
+// Done implements [context.Context].
+func (in *Incoming) Done() <-chan struct{} {
+	in.watch()
+	return in.Context.Done()
+}
+
+// Err implements [context.Context].
+func (in *Incoming) Err() error {
+	in.watch()
+	return in.Context.Err()
+}
+
+func (in *Incoming) watch() {
+	if s := in.traits.Stream; s != nil {
+		s.Watch()
+	}
+}
+
 // Request returns the message as it arrived.
 func (in *Incoming) Request() *jsonrpc.Request { return in.req }
 

@@ -1,6 +1,7 @@
 package jsonrpc2
 
 import (
+	"slices"
 	"time"
 
 	"github.com/belay-mcp/belay/jsonrpc"
@@ -46,6 +47,12 @@ type Status struct {
 
 // InFlight lists the requests that have no outcome yet.
 func (c *Conn) InFlight() []Status {
+	c.mu.Lock()
+	incoming := slices.Collect(c.inFlight.all)
+	c.mu.Unlock()
+	for _, in := range incoming {
+		in.watch()
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var all []Status

@@ -29,6 +29,9 @@ type Stream interface {
 	// Admit hands the stream a call that it carried, before anything is written
 	// for that call.
 	Admit(*Incoming)
+	// Watch says that somebody now cares when the call's context ends. Until then the
+	// stream need not look out for a peer that hangs up. It is called often.
+	Watch()
 	// Forgo says that the call will get no response.
 	Forgo(*Incoming)
 }

@@ -42,6 +42,7 @@ func IsBatch(s jsonrpc2.Stream) bool {
 }
 
 func (*batch) Context() context.Context      { return nil }
+func (*batch) Watch()                        {}
 func (*batch) Admit(*jsonrpc2.Incoming)      {}
 func (b *batch) Forgo(in *jsonrpc2.Incoming) { b.add(in, nil, nil) }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"time"
 
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
 	"github.com/belay-mcp/belay/internal/sse"
@@ -27,7 +26,7 @@ func NewLegacySession(w http.ResponseWriter, limits wire.Limits) *LegacySession 
 }
 
 // Begin announces the URL for posts.
-func (s *LegacySession) Begin(endpoint string, keepAlive time.Duration) {
+func (s *LegacySession) Begin(endpoint string, keepAlive *Pulse) {
 	s.resp.post(string(sse.Append(nil, sse.Event{Name: "endpoint", Data: []byte(endpoint)})))
 	s.resp.keepAlive(keepAlive)
 }

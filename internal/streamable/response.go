@@ -12,7 +12,6 @@ import (
 
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
 	"github.com/belay-mcp/belay/internal/outbox"
-	"github.com/belay-mcp/belay/internal/sse"
 	"github.com/belay-mcp/belay/jsonrpc"
 )
 
@@ -38,14 +37,13 @@ type response struct {
 	stream *Stream       // told when a write fails; may be nil
 	begun  bool          // the header is written; used by one writer at a time
 
-	mu        sync.Mutex
-	cause     error // why it takes no more messages; nil until then
-	out       *outbox.Outbox
-	held      []answer
-	oneHeld   [1]answer
-	keepalive *time.Timer
-	quiet     time.Duration
-	lastSent  time.Time
+	mu      sync.Mutex
+	cause   error // why it takes no more messages; nil until then
+	out     *outbox.Outbox
+	held    []answer
+	oneHeld [1]answer
+	pulse   *Pulse // nil unless it is kept alive
+	beat    beat   // guarded by pulse's mutex
 }
 
 // An answer is a response message that waits to be written.
@@ -58,31 +56,6 @@ var errEnded = lost(errors.New("it had ended"))
 
 func (r *response) init(w http.ResponseWriter, limits outbox.Limits) {
 	r.w, r.limits, r.done, r.held = w, limits, make(chan struct{}), r.oneHeld[:0]
-}
-
-// keepAlive has a comment written whenever the stream has been quiet that long.
-func (r *response) keepAlive(quiet time.Duration) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if quiet > 0 && r.cause == nil {
-		r.quiet, r.keepalive = quiet, time.AfterFunc(quiet, r.breakSilence)
-	}
-}
-
-func (r *response) breakSilence() {
-	r.mu.Lock()
-	left := r.quiet - time.Since(r.lastSent)
-	due := left <= 0
-	if due {
-		left = r.quiet
-	}
-	if r.cause == nil {
-		r.keepalive.Reset(left)
-	}
-	r.mu.Unlock()
-	if due {
-		r.post(sse.Comment)
-	}
 }
 
 // post queues text that is not a message. A failure ends the response, which is
@@ -105,7 +78,7 @@ func (r *response) send(ctx context.Context, ticket jsonrpc2.Ticket, encode func
 		r.out = outbox.New(r, r.limits)
 	}
 	out := r.out
-	r.lastSent = time.Now()
+	r.pulse.postpone(r)
 	r.mu.Unlock()
 	return out.Send(ctx, ticket, encode)
 }
@@ -139,9 +112,7 @@ func (r *response) endLocked(cause error) {
 	if r.cause == nil {
 		r.cause = cause
 		close(r.done)
-		if r.keepalive != nil {
-			r.keepalive.Stop()
-		}
+		r.pulse.remove(r)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
 	"github.com/belay-mcp/belay/internal/wire"
@@ -20,8 +19,8 @@ type Options struct {
 	JSON bool
 	// Store, if set, makes legacy streams resumable.
 	Store Store
-	// KeepAlive is how long an event stream may stay quiet. Zero is for ever.
-	KeepAlive time.Duration
+	// KeepAlive, if set, breaks the silence of event streams.
+	KeepAlive *Pulse
 	// Trouble takes faults that have no caller to return to.
 	Trouble func(error)
 }
@@ -114,9 +113,7 @@ func (s *Session) deliver(st *Stream) bool {
 	if req := st.post.Request(); req != nil && s.id == "" && s.conn != nil {
 		// Only hanging up can cancel a stateless request, so this goroutine is
 		// free to run the handler.
-		if req.IsCall() {
-			defer context.AfterFunc(st.ctx, st.requestEnded)()
-		}
+		st.unwatched.Store(req.IsCall())
 		if s.conn.Serve(req) {
 			st.unrefused--
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
@@ -21,6 +22,9 @@ type Stream struct {
 	json    bool     // answers only, as one JSON document
 	log     *history // nil unless it can be resumed
 	first   response
+	// unwatched is set while the goroutine that would see the client hang up is busy
+	// running a handler, and nobody has been asked to look out for that.
+	unwatched atomic.Bool
 	// unrefused is how many of the POST's calls did not come too late. Only its
 	// goroutine uses it.
 	unrefused int
@@ -55,6 +59,18 @@ func (s *Stream) Admit(in *jsonrpc2.Incoming) {
 	s.session.mu.Unlock()
 	if s.ctx.Err() != nil {
 		s.requestEnded()
+	}
+}
+
+// Watch implements [jsonrpc2.Stream].
+func (s *Stream) Watch() {
+	if !s.unwatched.Load() || !s.unwatched.Swap(false) {
+		return
+	}
+	if s.ctx.Err() != nil {
+		s.requestEnded()
+	} else {
+		context.AfterFunc(s.ctx, s.requestEnded) // The POST's end releases it.
 	}
 }
 
@@ -110,9 +126,14 @@ func isHangUp(ctx context.Context) bool { return errors.Is(ctx.Err(), context.Ca
 // the response is complete or the client has gone.
 func (s *Stream) serve(resp *response, r *http.Request) {
 	ctx := r.Context()
+	s.unwatched.Store(false)
 	select {
-	case <-resp.done:
-	case <-ctx.Done():
+	case <-resp.done: // Asked first, since ctx makes a channel for whoever asks it.
+	default:
+		select {
+		case <-resp.done:
+		case <-ctx.Done():
+		}
 	}
 	if resp == &s.first && s.ctx != nil && ctx.Err() != nil {
 		s.requestEnded()
@@ -167,6 +188,9 @@ func (s *Stream) broke(err error) {
 
 // answer sends the response to one of the stream's calls.
 func (s *Stream) answer(ctx context.Context, msg *jsonrpc.Response, in *jsonrpc2.Incoming) error {
+	if s.unwatched.Swap(false) && s.ctx.Err() != nil {
+		s.requestEnded()
+	}
 	ticket := jsonrpc2.TicketFor(ctx, msg)
 	if s.log != nil {
 		return s.record(ctx, msg, ticket, in)
