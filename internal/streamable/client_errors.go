@@ -25,6 +25,8 @@ type StatusError struct {
 	Body string
 	// RetryAfter is the wait that the server asked for, or zero.
 	RetryAfter time.Duration
+
+	answered bool // the status only goes with a handler's error, so the request may have run
 }
 
 func (e *StatusError) Error() string {
@@ -39,7 +41,7 @@ func (e *StatusError) Error() string {
 func (e *StatusError) Is(target error) bool {
 	switch e.StatusCode {
 	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusRequestEntityTooLarge, http.StatusTooManyRequests:
-		return target == jsonrpc2.ErrNotSent
+		return target == jsonrpc2.ErrNotSent && !e.answered
 	}
 	return false
 }

@@ -136,6 +136,7 @@ func (x *exchange) refused(resp *http.Response) error {
 	if msg, bad := (jsonrpc.Decoder{}).Decode(body); bad == nil {
 		if answer, ok := msg.(*jsonrpc.Response); ok && answer.Error != nil {
 			if x.id.IsValid() && answer.ID == x.id && !sessionGone(resp) {
+				status.answered = resp.StatusCode == http.StatusNotFound
 				return x.pass(wire.Item{Message: &jsonrpc.Response{ID: x.id, Error: jsonrpc2.Tag(answer.Error, status)}})
 			}
 			err = jsonrpc2.Tag(status, answer.Error)

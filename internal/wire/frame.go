@@ -69,6 +69,9 @@ func (l *Limits) parseOne(text []byte) Item {
 		const enough = 512
 		identify(bad, text[:min(len(text), enough)], text[max(0, len(text)-enough):])
 	}
+	if !bad.IsRequest && !bad.IsResponse && !bytes.Contains(text, []byte(`"jsonrpc"`)) {
+		bad.ID = jsonrpc.ID{} // A line of a log may have an id too, which is no call's.
+	}
 	if errors.Is(err, jsonscan.ErrTooDeep) {
 		bad.Err = jsonrpc2.Tag(bad.Err, jsonrpc2.ErrLimit)
 	}
