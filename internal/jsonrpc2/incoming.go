@@ -266,6 +266,10 @@ func (in *Incoming) settle(obstacle error) {
 	case in.withdrawn != nil:
 		outcome.Kind, outcome.Err, outcome.Lost = Cancelled, in.withdrawn, in.worthy
 	default:
+		if c.isReleased() {
+			// Closing the transport fails a blocked Write, whose error does not say why.
+			obstacle = Tag(c.closing.ended(), obstacle)
+		}
 		outcome.Kind, outcome.Err, outcome.Lost = Undeliverable, obstacle, in.worthy
 	}
 	if in.background {
