@@ -16,13 +16,22 @@ const (
 	extension   = "io.modelcontextprotocol/tasks"
 	relatedTask = "io.modelcontextprotocol/related-task"
 
-	methodCall   = "tools/call"
+	methodCall         = "tools/call"
+	methodElicit       = "elicitation/create"
+	methodSample       = "sampling/createMessage"
+	methodListRoots    = "roots/list"
+	methodListen       = "subscriptions/listen"
+	notifyAcknowledged = "notifications/subscriptions/acknowledged"
+	notifyCancelled    = "notifications/cancelled"
+	notifyProgress     = "notifications/progress"
+	notifyLog          = "notifications/message"
+
+	// Of both dialects.
 	methodGet    = "tasks/get"
 	methodCancel = "tasks/cancel"
 
 	// Of the extension alone.
 	methodUpdate = "tasks/update"
-	methodListen = "subscriptions/listen"
 	notifyTask   = "notifications/tasks"
 
 	// Of 2025-11-25 alone.
@@ -152,15 +161,13 @@ func (r *rawResult) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-// inputMethods are the requests that a task can make of its client.
-var inputMethods = map[string]bool{"elicitation/create": true, "sampling/createMessage": true, "roots/list": true}
-
-// decodeOne decodes an input request or response, which only their maps know how to.
-func decodeOne[M ~map[string]V, V any](text json.RawMessage) (V, error) {
-	var m M
-	err := convert(object{"input": text}, &m)
-	return m["input"], err
+// rawParams are any params, ready to send.
+type rawParams struct {
+	mcp.ParamsBase
+	text json.RawMessage
 }
+
+func (p *rawParams) MarshalJSON() ([]byte, error) { return p.text, nil }
 
 func encode(v any) (json.RawMessage, error) { return jsoncodec.Append(nil, v) }
 

@@ -1,0 +1,220 @@
+package tasks
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/belay-mcp/belay/internal/jsonscan"
+	"github.com/belay-mcp/belay/jsonrpc"
+	"github.com/belay-mcp/belay/mcp"
+	"github.com/belay-mcp/belay/store"
+)
+
+// recordVersion is the format of the records that are written. Each one there has
+// been has its samples in testdata.
+const recordVersion = 1
+
+// A record is a task as it is stored. It is in one of four states:
+//
+//	held      a lease and a worker   a handler runs, and its worker renews the lease
+//	released  a lease, no worker     the next process that looks runs the call
+//	parked    no lease, not final    the handler has returned, asking for input
+//	final     no lease
+type record struct {
+	// These are kept in the store's own fields.
+	id       string
+	owner    string
+	revision int64
+	expires  time.Time
+	lease    time.Time
+
+	Version int       `json:"version"`
+	Status  Status    `json:"status"`
+	Message string    `json:"message,omitempty"`
+	Created time.Time `json:"created"`
+	Updated time.Time `json:"updated"`
+
+	// Worker names the run that holds the lease, or that gave it up by parking or
+	// ending the task. No two runs have the same.
+	Worker string `json:"worker,omitempty"`
+	// Deaths counts the leases that have run out.
+	Deaths int `json:"deaths,omitempty"`
+	// Call is dropped when the task ends.
+	Call *savedCall `json:"call,omitempty"`
+
+	// Questions are under the keys that the client sees, and Asked makes those unique.
+	Questions map[string]question `json:"questions,omitempty"`
+	Asked     int                 `json:"asked,omitempty"`
+
+	Result object         `json:"result,omitzero"`
+	Error  *jsonrpc.Error `json:"error,omitempty"`
+}
+
+// A savedCall is enough to run a call again. It holds no credential.
+type savedCall struct {
+	Name       string          `json:"name"`
+	Arguments  json.RawMessage `json:"arguments,omitempty"`
+	Responses  object          `json:"responses,omitempty"`
+	State      string          `json:"state,omitempty"`
+	Repeatable bool            `json:"repeatable,omitempty"`
+
+	Protocol     string                  `json:"protocol"`
+	Client       *mcp.Implementation     `json:"client,omitempty"`
+	Capabilities *mcp.ClientCapabilities `json:"capabilities,omitempty"`
+	User         *savedUser              `json:"user,omitempty"`
+}
+
+type savedUser struct {
+	ID     string   `json:"id,omitempty"`
+	Scopes []string `json:"scopes,omitempty"`
+}
+
+// A question is a request for input, and in time its response or error.
+type question struct {
+	// Name is the handler's key for it.
+	Name     string          `json:"name"`
+	Request  json.RawMessage `json:"request"`
+	Response json.RawMessage `json:"response,omitempty"`
+	Error    *jsonrpc.Error  `json:"error,omitempty"`
+}
+
+func (q question) open() bool { return q.Response == nil && q.Error == nil }
+
+func (q question) method() string {
+	method, _ := jsonscan.Text(jsonscan.Field(q.Request, "method"))
+	return method
+}
+
+func decodeRecord(stored store.Record) (*record, error) {
+	if version := jsonscan.Field(stored.Value, "version"); string(version) != fmt.Sprint(recordVersion) {
+		return nil, fmt.Errorf("the stored task has format version %q, and this program reads %d", version, recordVersion)
+	}
+	r := &record{id: stored.Key, owner: stored.Owner, revision: stored.Revision, expires: stored.Expires, lease: stored.Due}
+	if err := json.Unmarshal(stored.Value, r); err != nil {
+		return nil, fmt.Errorf("the stored task is damaged: %w", err)
+	}
+	if r.Call == nil && !r.Status.Final() {
+		return nil, fmt.Errorf("the stored task is damaged: it is %q and has no call", r.Status)
+	}
+	return r, nil
+}
+
+func (r *record) encode() (store.Record, error) {
+	r.Version = recordVersion
+	value, err := encode(r)
+	return store.Record{Key: r.id, Value: value, Revision: r.revision, Expires: r.expires, Owner: r.owner, Due: r.lease}, err
+}
+
+// clone returns a copy that can be changed.
+func (r *record) clone() *record {
+	c := *r
+	c.Questions = maps.Clone(r.Questions)
+	if r.Call != nil {
+		c.Call = new(*r.Call)
+	}
+	return &c
+}
+
+func (r *record) heldBy(worker string) bool { return r.Worker == worker && !r.lease.IsZero() }
+
+// restart releases the task, without what an earlier run has asked and said.
+func (r *record) restart() {
+	r.Worker, r.lease, r.Questions, r.Message = "", now(), nil, ""
+	r.updateStatus()
+}
+
+// park records that the handler is to be run again, once requests are answered.
+func (r *record) park(requests object, state string) {
+	r.Call.Responses, r.Call.State = nil, state
+	if len(requests) == 0 {
+		r.restart()
+		return
+	}
+	r.lease, r.Questions = time.Time{}, nil
+	for _, name := range slices.Sorted(maps.Keys(requests)) {
+		r.ask(name, requests[name])
+	}
+}
+
+func (r *record) cancel() {
+	r.end(Cancelled, "")
+	r.Worker = ""
+}
+
+func (r *record) end(status Status, message string) {
+	r.Status, r.Message, r.Updated = status, message, now()
+	r.lease, r.Call, r.Questions = time.Time{}, nil, nil
+}
+
+func (r *record) fail(err *jsonrpc.Error) {
+	r.end(Failed, err.Message)
+	r.Error = err
+}
+
+// ask adds a question and returns its key.
+func (r *record) ask(name string, request json.RawMessage) string {
+	r.Asked++
+	key := fmt.Sprintf("%s.%d", name, r.Asked)
+	if r.Questions == nil {
+		r.Questions = map[string]question{}
+	}
+	r.Questions[key] = question{Name: name, Request: request}
+	r.updateStatus()
+	return key
+}
+
+// updateStatus follows a change to the questions.
+func (r *record) updateStatus() {
+	r.Status, r.Updated = Working, now()
+	for _, q := range r.Questions {
+		if q.open() {
+			r.Status = InputRequired
+		}
+	}
+}
+
+// summary returns the task without its questions, result or error.
+func (r *record) summary(d dialect, longestPoll time.Duration) wireTask {
+	const layout = "2006-01-02T15:04:05.000Z"
+	w := wireTask{
+		TaskID: r.id, Status: r.Status, StatusMessage: r.Message,
+		CreatedAt: r.Created.UTC().Format(layout), LastUpdatedAt: r.Updated.UTC().Format(layout),
+	}
+	// A young task is worth asking about often: no result waits more than a quarter of
+	// the time that it took.
+	ttl, poll := toMillis(r.expires.Sub(r.Created)), toMillis(min(max(time.Since(r.Created)/4, firstPoll), longestPoll))
+	if d == modern {
+		w.TTLMs, w.PollIntervalMs = ttl, poll
+		return w
+	}
+	w.TTL, w.PollInterval = ttl, poll
+	if string(r.Result["isError"]) == "true" {
+		w.Status = Failed
+	}
+	return w
+}
+
+// detail returns all that tasks/get says of the task.
+func (r *record) detail(d dialect, longestPoll time.Duration) wireTask {
+	w := r.summary(d, longestPoll)
+	if d != modern {
+		return w
+	}
+	w.Error, w.InputRequests = r.Error, object{}
+	if r.Result != nil {
+		w.Result = maps.Clone(r.Result)
+		w.Result["resultType"] = json.RawMessage(`"complete"`)
+	}
+	for key, q := range r.Questions {
+		if q.open() {
+			w.InputRequests[key] = q.Request
+		}
+	}
+	return w
+}
+
+// now is the time as exactly as a store keeps it.
+func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }

@@ -1,0 +1,228 @@
+package tasks
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/belay-mcp/belay/internal/jsonscan"
+	"github.com/belay-mcp/belay/jsonrpc"
+	"github.com/belay-mcp/belay/mcp"
+	"github.com/belay-mcp/belay/store"
+)
+
+// Questions reach a task's record in two ways. A modern handler returns them, and the
+// task is parked. A legacy one calls its session, and waits in run.ask. They leave it
+// in two ways as well, by tasks/get or by tasks/result, whichever way they came.
+
+// mostQuestions bounds how many calls of one handler may wait for the client.
+const mostQuestions = 256
+
+// ask stands in for a call from the handler of a task to its client.
+func (r *run) ask(ctx context.Context, id, method string, params mcp.Params) (mcp.Result, error) {
+	call := object{"params": json.RawMessage("{}")}
+	call["method"], _ = encode(method) // A string always encodes.
+	if text, err := encode(params); err != nil {
+		return nil, err
+	} else if string(text) != "null" {
+		call["params"] = text
+	}
+	request, err := encode(call)
+	if err != nil {
+		return nil, err
+	}
+
+	var key string
+	if err := r.changeQuestions(ctx, id, func(rec *record) error {
+		if len(rec.Questions) >= mostQuestions {
+			return fmt.Errorf("%w: the task has %d requests for input open", mcp.ErrLimitExceeded, mostQuestions)
+		}
+		key = rec.ask("input", request)
+		return nil
+	}); err != nil {
+		return nil, fmt.Errorf("calling %q: %w", method, err)
+	}
+	defer func() {
+		// If this fails, the question is dropped when the task ends.
+		_ = r.changeQuestions(context.WithoutCancel(r.ctx), id, func(rec *record) error {
+			delete(rec.Questions, key)
+			rec.updateStatus()
+			return nil
+		})
+	}()
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(r.ctx, cancel)()
+	var q question
+	if err := r.server.table.follow(ctx, id, func(rec *record) bool {
+		q = rec.Questions[key]
+		return q.open() // One that is gone is no answer: the worker will stop the run.
+	}); err != nil {
+		return nil, err
+	}
+	if q.Error != nil {
+		return nil, fmt.Errorf("calling %q: %w", method, q.Error)
+	}
+	return q.decode(q.Response)
+}
+
+func (r *run) changeQuestions(ctx context.Context, id string, change func(*record) error) error {
+	rec, err := r.server.table.load(ctx, id)
+	if err != nil {
+		return err
+	}
+	_, err = r.server.table.update(ctx, rec, func(rec *record) error {
+		if !rec.heldBy(r.name) {
+			return errLeaseLost
+		}
+		return change(rec)
+	})
+	return err
+}
+
+// decode returns a response, if it is of the kind that q asks for.
+func (q question) decode(text json.RawMessage) (mcp.Result, error) {
+	var responses mcp.InputResponseMap // Only the map can tell the kinds apart.
+	if err := convert(object{q.Name: text}, &responses); err != nil {
+		return nil, err
+	}
+	response := responses[q.Name]
+	var answers string
+	switch response.(type) {
+	case *mcp.ElicitResult:
+		answers = methodElicit
+	case *mcp.ListRootsResult:
+		answers = methodListRoots
+	default:
+		answers = methodSample
+	}
+	if result, ok := response.(mcp.Result); ok && answers == q.method() {
+		return result, nil
+	}
+	return nil, fmt.Errorf("not the result of %s", q.method())
+}
+
+func (s *Server) update(ctx context.Context, req *taskRequest, _ dialect) (mcp.Result, error) {
+	if req.Params.InputResponses == nil {
+		return nil, errorf(jsonrpc.CodeInvalidParams, `invalid params: missing "inputResponses"`)
+	}
+	answers := map[string]question{}
+	for key, response := range req.Params.InputResponses {
+		answers[key] = question{Response: response}
+	}
+	if err := s.answer(ctx, req, answers); err != nil {
+		return nil, s.refusal(ctx, err)
+	}
+	return new(mcp.ResultBase), nil
+}
+
+// answer stores the responses and errors that a client has for a task's questions. With
+// the last of them, a parked task goes on here, under the credentials of req.
+func (s *Server) answer(ctx context.Context, req *taskRequest, answers map[string]question) error {
+	rec, err := s.find(ctx, req, req.Params.TaskID)
+	if err != nil {
+		return err
+	}
+	for {
+		var ready *record
+		rec, err = s.table.update(ctx, rec, func(rec *record) error {
+			if err := rec.take(answers); err != nil || rec.Status != Working || !rec.lease.IsZero() {
+				return err
+			}
+			ready = rec
+			return errUnchanged // It is written with its lease, in one step.
+		})
+		if ready == nil {
+			return err
+		}
+		ready.unpark()
+		err = s.resume(ctx, ready, &mcp.CallToolRequest{Session: req.Session, Extra: req.Extra, ID: req.ID})
+		if !errors.Is(err, store.ErrConflict) {
+			return err
+		}
+		if rec, err = s.table.load(ctx, rec.id); err != nil {
+			return err
+		}
+	}
+}
+
+// take fills in the open questions that answers have something for.
+func (r *record) take(answers map[string]question) error {
+	err := errUnchanged
+	for key, q := range r.Questions {
+		answer, given := answers[key]
+		if !given || !q.open() {
+			continue
+		}
+		if answer.Error != nil && r.lease.IsZero() {
+			r.fail(wireError(answer.Error)) // There is no handler to give it to.
+			return nil
+		}
+		if _, err := q.decode(answer.Response); answer.Error == nil && err != nil {
+			return errorf(jsonrpc.CodeInvalidParams, "invalid response to %q: %v", key, err)
+		}
+		q.Response, q.Error = answer.Response, answer.Error
+		r.Questions[key], err = q, nil
+	}
+	r.updateStatus()
+	return err
+}
+
+// unpark moves the answers into the call.
+func (r *record) unpark() {
+	r.Call.Responses = object{}
+	for _, q := range r.Questions {
+		r.Call.Responses[q.Name] = q.Response
+	}
+	r.Questions, r.Message = nil, ""
+}
+
+// relayUntilFinal puts a task's questions to a legacy client, as calls.
+func (s *Server) relayUntilFinal(ctx context.Context, req *taskRequest, id string) (last *record, err error) {
+	var relays sync.WaitGroup
+	defer relays.Wait()
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+
+	sent := map[string]bool{}
+	err = s.table.follow(ctx, id, func(rec *record) bool {
+		for key, q := range rec.Questions {
+			if q.open() && !sent[key] {
+				sent[key] = true
+				relays.Go(func() {
+					if err := s.relay(ctx, req, key, q); err != nil {
+						fail(err)
+					}
+				})
+			}
+		}
+		last = rec
+		return !rec.Status.Final()
+	})
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return last, err
+}
+
+func (s *Server) relay(ctx context.Context, req *taskRequest, key string, q question) error {
+	members := object{}
+	for name, value := range jsonscan.Members(jsonscan.Field(q.Request, "params")) {
+		members[string(name)] = value
+	}
+	params, err := withRelatedTask(members, req.Params.TaskID)
+	if err != nil {
+		return err
+	}
+	var response rawResult
+	err = req.Session.Call(ctx, q.method(), &rawParams{text: params}, &response)
+	refusal, refused := errors.AsType[*jsonrpc.Error](err)
+	if err != nil && !refused {
+		// The question stays open, for the client's next attempt.
+		return errorf(jsonrpc.CodeInternalError, "asking for the task's input: %v", err)
+	}
+	return s.answer(ctx, req, map[string]question{key: {Response: response.text, Error: refusal}})
+}

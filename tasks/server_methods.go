@@ -1,0 +1,186 @@
+package tasks
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/belay-mcp/belay/internal/jsonscan"
+	"github.com/belay-mcp/belay/jsonrpc"
+	"github.com/belay-mcp/belay/mcp"
+	"github.com/belay-mcp/belay/store"
+)
+
+const pageSize = 100
+
+type taskRequest = mcp.ServerRequest[*taskParams]
+
+type requestKey struct{}
+
+func (s *Server) addMethods() {
+	add := func(method string, only dialect, handle func(context.Context, *taskRequest, dialect) (mcp.Result, error)) {
+		must(mcp.AddReceivingCustomMethod(s.mcp, method, func(ctx context.Context, ss *mcp.ServerSession, params *taskParams) (mcp.Result, error) {
+			outer, ok := ctx.Value(requestKey{}).(*taskRequest)
+			if !ok {
+				return nil, errors.New("middleware passed on a context that is not the request's")
+			}
+			if params == nil {
+				params = new(taskParams)
+			}
+			req := &taskRequest{Session: ss, Params: params, Extra: outer.Extra, ID: outer.ID}
+			d := dialectOf(req.ProtocolVersion())
+			if d == noTasks || only != noTasks && d != only {
+				return nil, errorf(jsonrpc.CodeMethodNotFound, "method not found: %q", method)
+			}
+			if d == modern && !declares(req.ClientCapabilities()) {
+				return nil, errUndeclared()
+			}
+			return handle(ctx, req, d)
+		}))
+	}
+	const both = noTasks
+	add(methodGet, both, s.get)
+	add(methodCancel, both, s.cancel)
+	add(methodUpdate, modern, s.update)
+	add(methodResult, legacy, s.result)
+	add(methodList, legacy, s.list)
+}
+
+// refusal words a fault for the client. What the store says of itself is only logged.
+func (s *Server) refusal(ctx context.Context, err error) error {
+	unavailable := func(why string) error {
+		return &jsonrpc.Error{Code: mcp.CodeUnavailable, Message: why, Data: json.RawMessage(`{"retryAfterMs":1000}`)}
+	}
+	switch _, worded := errors.AsType[*jsonrpc.Error](err); {
+	case err == nil, worded, ctx.Err() != nil:
+		return err
+	case errors.Is(err, store.ErrNotFound):
+		return errorf(jsonrpc.CodeInvalidParams, "task not found: it never existed, has expired or is someone else's")
+	case errors.Is(err, errBusy):
+		return unavailable(err.Error())
+	}
+	// An outage fails every request, and is worth one line a second.
+	if second := time.Now().Unix(); s.lastFault.Swap(second) != second {
+		s.opts.Logger.WarnContext(ctx, "tasks: the store failed", "error", err)
+	}
+	if errors.Is(err, store.ErrUnavailable) {
+		return unavailable("the store of tasks is unavailable")
+	}
+	return errorf(jsonrpc.CodeInternalError, "the store of tasks failed")
+}
+
+// isID reports whether text has the form of the ids that are made here.
+func isID(text string) bool {
+	return text != "" && len(text) <= 64 && strings.Trim(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567") == ""
+}
+
+// find returns a task of req's caller.
+func (s *Server) find(ctx context.Context, req mcp.Request, id string) (*record, error) {
+	if !isID(id) {
+		return nil, store.ErrNotFound
+	}
+	rec, err := s.table.load(ctx, id)
+	if err == nil && rec.owner != s.opts.Owner(req) {
+		return nil, store.ErrNotFound
+	}
+	return rec, err
+}
+
+func (s *Server) get(ctx context.Context, req *taskRequest, d dialect) (mcp.Result, error) {
+	rec, err := s.find(ctx, req, req.Params.TaskID)
+	if err != nil {
+		return nil, s.refusal(ctx, err)
+	}
+	return &taskResult{wireTask: rec.detail(d, s.opts.PollInterval)}, nil
+}
+
+func (s *Server) cancel(ctx context.Context, req *taskRequest, d dialect) (mcp.Result, error) {
+	rec, err := s.find(ctx, req, req.Params.TaskID)
+	if err == nil {
+		rec, err = s.table.update(ctx, rec, func(rec *record) error {
+			switch {
+			case !rec.Status.Final():
+				rec.cancel()
+				return nil
+			case d == modern:
+				return errUnchanged
+			}
+			return errorf(jsonrpc.CodeInvalidParams, "the task cannot be cancelled: it is already %s", rec.summary(d, 0).Status)
+		})
+	}
+	switch {
+	case err != nil:
+		return nil, s.refusal(ctx, err)
+	case d == modern:
+		return new(mcp.ResultBase), nil
+	}
+	return &taskResult{wireTask: rec.summary(d, s.opts.PollInterval)}, nil
+}
+
+func (s *Server) list(ctx context.Context, req *taskRequest, d dialect) (mcp.Result, error) {
+	owner, cursor := s.opts.Owner(req), req.Params.Cursor
+	if owner == "" {
+		return nil, errorf(jsonrpc.CodeMethodNotFound, "tasks are listed only for authenticated callers")
+	}
+	if cursor != "" && !isID(cursor) {
+		return nil, errorf(jsonrpc.CodeInvalidParams, "invalid cursor")
+	}
+	var found []store.Record
+	if err := bounded(ctx, func(ctx context.Context) (err error) {
+		found, err = s.opts.Store.Owned(ctx, s.opts.Collection, owner, cursor, pageSize+1)
+		return err
+	}); err != nil {
+		return nil, s.refusal(ctx, err)
+	}
+	page := &listResult{Tasks: []wireTask{}}
+	if len(found) > pageSize {
+		found = found[:pageSize]
+		page.NextCursor = found[pageSize-1].Key
+	}
+	for _, stored := range found {
+		rec, err := decodeRecord(stored)
+		if err != nil {
+			return nil, s.refusal(ctx, err)
+		}
+		page.Tasks = append(page.Tasks, rec.summary(d, s.opts.PollInterval))
+	}
+	return page, nil
+}
+
+// result answers as the call would have, and puts the task's questions until it can.
+func (s *Server) result(ctx context.Context, req *taskRequest, _ dialect) (mcp.Result, error) {
+	rec, err := s.find(ctx, req, req.Params.TaskID)
+	if err == nil && !rec.Status.Final() {
+		rec, err = s.relayUntilFinal(ctx, req, rec.id)
+	}
+	switch {
+	case err != nil:
+		return nil, s.refusal(ctx, err)
+	case rec.Error != nil:
+		return nil, rec.Error
+	case rec.Result == nil:
+		return nil, errorf(jsonrpc.CodeInternalError, "%v", ErrCancelled)
+	}
+	if jsonscan.KindOf(rec.Result["structuredContent"]) != jsonscan.Object {
+		delete(rec.Result, "structuredContent") // This revision has no other kind.
+	}
+	text, err := withRelatedTask(rec.Result, rec.id)
+	return &rawResult{text: text}, err
+}
+
+// withRelatedTask encodes params or a result as belonging to a legacy task.
+func withRelatedTask(members object, id string) (text json.RawMessage, err error) {
+	meta := object{}
+	for key, value := range jsonscan.Members(members["_meta"]) {
+		meta[string(key)] = value
+	}
+	if meta[relatedTask], err = encode(map[string]string{"taskId": id}); err != nil {
+		return nil, err
+	}
+	if members["_meta"], err = encode(meta); err != nil {
+		return nil, err
+	}
+	return encode(members)
+}

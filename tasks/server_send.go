@@ -1,0 +1,70 @@
+package tasks
+
+import (
+	"context"
+	"maps"
+
+	"github.com/belay-mcp/belay/mcp"
+)
+
+// divert is the sending middleware. It keeps a task from depending on the connection
+// that it began on.
+func (s *Server) divert(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+		if l, ok := ctx.Value(listenerKey{s}).(*listener); ok && method == notifyAcknowledged {
+			return l.acknowledge(ctx, next, req)
+		}
+		r := runOf(ctx)
+		if r == nil || r.server != s || req.GetSession() != mcp.Session(r.request.Session) {
+			return next(ctx, method, req)
+		}
+		switch method {
+		case methodElicit, methodSample, methodListRoots:
+			if id := r.task.Load(); id != nil {
+				return r.ask(ctx, *id, method, req.GetParams())
+			}
+		case notifyProgress, notifyLog:
+			return nil, r.report(ctx, next, method, req)
+		}
+		return next(ctx, method, req)
+	}
+}
+
+// report sends progress or a log message, if the call still has a way to.
+func (r *run) report(ctx context.Context, next mcp.MethodHandler, method string, req mcp.Request) error {
+	if id := r.task.Load(); id != nil {
+		if r.dialect == modern {
+			return nil // The extension has neither.
+		}
+		related := map[string]any{"taskId": *id}
+		var params mcp.Params
+		switch p := req.GetParams().(type) {
+		case *mcp.ProgressNotificationParams:
+			params = marked(p, relatedTask, related)
+		case *mcp.LoggingMessageParams:
+			params = marked(p, relatedTask, related)
+		default:
+			params = p
+		}
+		req = &mcp.ServerRequest[mcp.Params]{Session: r.request.Session, Params: params}
+	}
+	if _, err := next(ctx, method, req); r.task.Load() == nil {
+		return err
+	}
+	return nil // That its client has left is no fault of a task.
+}
+
+// marked returns a copy of params with one more member in its _meta.
+func marked[T any, P interface {
+	*T
+	mcp.Params
+}](params P, key string, value any) P {
+	c := P(new(T))
+	if params != nil {
+		*c = *params
+	}
+	meta := map[string]any{key: value}
+	maps.Copy(meta, c.GetMeta())
+	c.SetMeta(meta)
+	return c
+}

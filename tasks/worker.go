@@ -1,0 +1,219 @@
+package tasks
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/belay-mcp/belay/internal/jsonrpc2"
+	"github.com/belay-mcp/belay/jsonrpc"
+	"github.com/belay-mcp/belay/store"
+)
+
+const (
+	// lastWords is how long a handler has to return once its context has ended.
+	lastWords = time.Second
+	// messageGap is the least time between two writes of a status message.
+	messageGap = 250 * time.Millisecond
+)
+
+var (
+	errLeaseLost = errors.New("the task's lease was lost")
+	errExpired   = errors.New("the task has expired")
+)
+
+// A worker keeps the record of a task while its handler runs. One goroutine uses it.
+type worker struct {
+	*run
+	// ctx outlives the handler's, for the last writes.
+	ctx  context.Context
+	last *record
+	// told is what the client was last notified of.
+	told wireTask
+}
+
+// hold stores rec with the run as its worker, and keeps it so until the run ends. It
+// fails with store.ErrConflict if rec is stale.
+func (r *run) hold(ctx context.Context, rec *record) error {
+	s := r.server
+	if err := s.enlist(r); err != nil {
+		return err
+	}
+	changed, unwatch, err := s.table.watch(ctx, rec.id)
+	if err != nil {
+		s.dismiss(r)
+		return err
+	}
+	rec.Worker, rec.lease = r.name, now().Add(s.opts.Lease)
+	if err := s.table.save(ctx, rec); err != nil {
+		unwatch()
+		s.dismiss(r)
+		return err
+	}
+	r.task.Store(&rec.id)
+	w := &worker{run: r, ctx: jsonrpc2.Detach(r.ctx), last: rec, told: rec.summary(legacy, 0)}
+	go func() {
+		defer s.dismiss(r)
+		w.attend(changed)
+		unwatch()
+		w.conclude()
+		r.stop(nil)
+	}()
+	return nil
+}
+
+// attend returns when the handler has, or has been told to.
+func (w *worker) attend(changed <-chan struct{}) {
+	renew := time.NewTicker(w.server.opts.Lease / 3)
+	defer renew.Stop()
+	expiry := time.After(time.Until(w.last.expires))
+	// One of these two is nil at any time.
+	newMessage, gapOver := w.newMessage, (<-chan time.Time)(nil)
+	for {
+		var err error
+		select {
+		case <-w.done:
+			return
+		case <-w.run.ctx.Done():
+			return
+		case <-expiry:
+			err = store.ErrNotFound
+		case <-changed:
+			err = w.reload()
+		case <-renew.C:
+			err = w.renew()
+		case <-newMessage:
+			err = w.renew()
+			newMessage, gapOver = nil, time.After(messageGap)
+		case <-gapOver:
+			newMessage, gapOver = w.newMessage, nil
+		}
+		if cause := w.obstacle(err); cause != nil {
+			w.stop(cause)
+			return
+		}
+		w.notify()
+	}
+}
+
+func (w *worker) reload() error {
+	rec, err := w.server.table.load(w.ctx, w.last.id)
+	if err == nil {
+		w.last = rec
+	}
+	return err
+}
+
+// renew extends the lease, and writes the status message if that has changed.
+func (w *worker) renew() (err error) {
+	write, message := w.server.table.modify, w.latestMessage()
+	if message != w.last.Message {
+		write = w.server.table.update
+	}
+	w.last, err = write(w.ctx, w.last, func(rec *record) error {
+		if !rec.heldBy(w.name) {
+			return errUnchanged
+		}
+		if rec.lease = now().Add(w.server.opts.Lease); rec.Message != message {
+			rec.Message, rec.Updated = message, now()
+		}
+		return nil
+	})
+	return err
+}
+
+// obstacle returns why the run cannot go on, given how the last use of the store went.
+func (w *worker) obstacle(err error) error {
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return errExpired
+	case w.last.Status == Cancelled:
+		return ErrCancelled
+	case !w.last.heldBy(w.name), err != nil && !time.Now().Before(w.last.lease):
+		return errLeaseLost
+	}
+	return nil
+}
+
+// conclude records how the run ended, if the task is still its own.
+func (w *worker) conclude() {
+	defer w.notify()
+	cause := context.Cause(w.run.ctx)
+	if cause != nil {
+		w.notify()
+		select {
+		case <-w.done:
+		case <-time.After(lastWords):
+		}
+	}
+	var err error
+	switch {
+	case cause == nil, w.succeeded():
+		err = w.write(w.conclusion())
+		if err != nil && w.obstacle(err) == nil && !errors.Is(err, store.ErrUnavailable) {
+			failure := errorf(jsonrpc.CodeInternalError, "the result could not be stored: %v", err)
+			err = errors.Join(err, w.write(func(rec *record) { rec.fail(failure) }))
+		}
+		if err != nil {
+			w.warn("tasks: result lost", err)
+		}
+		return
+	case errors.Is(cause, errShutDown) && w.last.Call != nil && w.last.Call.Repeatable:
+		err = w.write((*record).restart)
+	case errors.Is(cause, errShutDown):
+		err = w.write(func(rec *record) {
+			rec.fail(errorf(jsonrpc.CodeInternalError, "the server shut down before the task had finished"))
+		})
+	case errors.Is(cause, ErrCancelled) && w.last.Status != Cancelled:
+		err = w.write((*record).cancel)
+	case !errors.Is(cause, ErrCancelled):
+		err = cause
+	}
+	if err != nil {
+		w.warn("tasks: a run was given up", err)
+	}
+}
+
+// write makes the run's last change to the task. It tries for as long as the lease
+// lasts, unless the server is closing.
+func (w *worker) write(change func(*record)) (err error) {
+	for {
+		w.last, err = w.server.table.update(w.ctx, w.last, func(rec *record) error {
+			switch {
+			case rec.heldBy(w.name):
+				change(rec)
+				return nil
+			case rec.Worker == w.name:
+				return errUnchanged // A write that seemed to fail did not.
+			case rec.Status == Cancelled:
+				return ErrCancelled
+			}
+			return errLeaseLost
+		})
+		if !errors.Is(err, store.ErrUnavailable) || w.obstacle(err) != nil || w.run.ctx.Err() != nil {
+			return err
+		}
+		pause(w.run.ctx, min(w.server.opts.Lease/10, time.Second))
+	}
+}
+
+// warn leaves out the task's id, which may be a secret.
+func (w *worker) warn(message string, err error) {
+	w.server.opts.Logger.WarnContext(w.ctx, message,
+		"tool", w.request.Params.Name, "age", time.Since(w.last.Created), "cause", err)
+}
+
+// notify tells the session that began a legacy task of a change.
+func (w *worker) notify() {
+	if w.dialect != legacy {
+		return
+	}
+	task := w.last.summary(legacy, w.server.opts.PollInterval)
+	if task.Status == w.told.Status && task.StatusMessage == w.told.StatusMessage {
+		return
+	}
+	w.told = task
+	ctx, cancel := context.WithTimeout(jsonrpc2.WithoutWaiting(w.ctx), min(lastWords, w.server.opts.Lease/10))
+	defer cancel()
+	_ = w.request.Session.Notify(ctx, notifyStatus, &taskNotice{wireTask: task}) // It is optional, and the session may be gone.
+}
