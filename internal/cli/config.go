@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"iter"
 	"os"
@@ -93,6 +94,9 @@ func (a *app) input(ctx context.Context, input hostconfig.Input) (string, error)
 		prompt += " [" + input.Default + "]"
 	}
 	value, err := ask(ctx, prompt+": ")
+	if errors.Is(err, io.EOF) {
+		return "", errors.New("no value was given")
+	}
 	value = cmp.Or(value, input.Default)
 	a.inputs = append(a.inputs, input.ID+"="+value)
 	return value, err

@@ -159,7 +159,7 @@ func (a *app) showCatalog(c *catalog, full bool) {
 		item("Tools", tool.Name, console.OneLine(detail), tool.Description, input.Fields())
 	}
 	for _, prompt := range c.Prompts {
-		input := promptSchema(prompt)
+		input := textSchema(prompt.Arguments)
 		item("Prompts", prompt.Name, console.OneLine("("+input.Signature()+")"), prompt.Description, input.Fields())
 	}
 	for _, r := range c.Resources {
@@ -173,10 +173,10 @@ func (a *app) showCatalog(c *catalog, full bool) {
 	}
 }
 
-// promptSchema describes a prompt's arguments, which are all text.
-func promptSchema(prompt *mcp.Prompt) arguments.Schema {
+// textSchema describes arguments that are all text, as those of a prompt are.
+func textSchema(all []*mcp.PromptArgument) arguments.Schema {
 	properties, required := map[string]any{}, []any{}
-	for _, argument := range prompt.Arguments {
+	for _, argument := range all {
 		if argument == nil {
 			continue
 		}

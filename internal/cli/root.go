@@ -28,9 +28,12 @@ type app struct {
 	transport          string
 	revision           string
 	roots, answers     []string
+	output             string
+	raw                bool
 
 	started bool             // whether the command line was understood
 	relays  []*console.Lines // the standard error of children
+	saved   int              // how many files were written
 }
 
 // Main runs the command that args give, and returns its exit code.
@@ -76,6 +79,15 @@ Exit codes: 0 success, 1 the server reported a failure, 2 usage, 3 connection,
 	root.AddCommand(
 		a.infoCommand(),
 		a.listCommand(),
+		a.callCommand(),
+		a.readCommand(),
+		a.promptCommand(),
+		a.taskCommand(),
+		a.serversCommand(),
+		a.proxyCommand(),
+		a.loginCommand(),
+		a.logoutCommand(),
+		a.migrateCommand(),
 	)
 	return root
 }

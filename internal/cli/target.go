@@ -14,7 +14,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay-mcp/belay/internal/cli/console"
 	"github.com/belay-mcp/belay/internal/cli/suggest"
 	"github.com/belay-mcp/belay/internal/hostconfig"
 	"github.com/belay-mcp/belay/mcp"
@@ -91,16 +90,7 @@ func (a *app) newTarget(server hostconfig.Server) (*target, error) {
 	if revisions := mcp.SupportedProtocolVersions(); a.revision != "" && !slices.Contains(revisions, a.revision) {
 		return nil, failf(exitUsage, "unknown revision %q; choose from %s", a.revision, strings.Join(revisions, ", "))
 	}
-	for name, value := range t.Env {
-		a.noteSecret(name, value)
-	}
-	for i, arg := range t.Command {
-		if name, value, ok := strings.Cut(arg, "="); ok {
-			a.noteSecret(name, value)
-		} else if i > 0 && strings.HasPrefix(t.Command[i-1], "-") {
-			a.noteSecret(t.Command[i-1], arg)
-		}
-	}
+	a.noteCommandSecrets(server)
 	if t.URL != "" {
 		return t, a.prepareHTTP(t)
 	}
@@ -108,12 +98,6 @@ func (a *app) newTarget(server hostconfig.Server) (*target, error) {
 		return nil, failf(exitUsage, "--header and --transport are for URLs, and %s is a command", t.Name)
 	}
 	return t, nil
-}
-
-func (a *app) noteSecret(name, value string) {
-	if console.SecretName(name) {
-		a.Secrets.Add(value)
-	}
 }
 
 var (
@@ -129,12 +113,7 @@ func (a *app) prepareHTTP(t *target) error {
 	if t.Name == "" {
 		t.Name = u.Host
 	}
-	if password, ok := u.User.Password(); ok {
-		a.Secrets.Add(password)
-	}
-	for name, values := range u.Query() {
-		a.noteSecret(name, values[0])
-	}
+	a.noteURLSecrets(u)
 	if a.transport != "" {
 		if !slices.Contains(httpTransports, a.transport) {
 			return withCode(exitUsage, suggest.Unknown("transport", a.transport, httpTransports))
@@ -159,11 +138,6 @@ func (a *app) prepareHTTP(t *target) error {
 		a.noteHeader(name, value)
 	}
 	return nil
-}
-
-// noteHeader makes a secret of a header's credential, which may follow a scheme.
-func (a *app) noteHeader(name, value string) {
-	a.noteSecret(name, value[strings.LastIndexByte(value, ' ')+1:])
 }
 
 // command returns a new command, not yet started, for a target that has one.

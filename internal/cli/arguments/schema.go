@@ -192,3 +192,9 @@ func (s Schema) others() (Schema, bool) {
 	}
 	return s.at(others), others != false
 }
+
+// Expects reports whether an object is meant to have any property.
+func (s Schema) Expects() bool {
+	_, open := s.others()
+	return len(s.Fields()) > 0 || open && (s.keyword("properties") == nil || s.keyword("additionalProperties") != nil)
+}

@@ -77,19 +77,23 @@ func (c *Console) Ask(ctx context.Context, prompt string) (string, error) {
 
 // AskSecret is Ask with no echo. The answer joins the console's secrets.
 func (c *Console) AskSecret(ctx context.Context, prompt string) (string, error) {
+	// Echo is off before the prompt shows, so that nothing pasted at once is seen.
 	fd := int(c.in.file.Fd())
-	state, err := term.GetState(fd)
+	state, err := term.MakeRaw(fd)
 	if err != nil {
 		return "", err
 	}
 	c.Err.Printf("%s", prompt)
 	secret, err := c.in.await(ctx, func() (string, error) {
-		typed, err := term.ReadPassword(fd)
-		return string(typed), err
+		return term.NewTerminal(struct {
+			io.Reader
+			io.Writer
+		}{c.in.reader, io.Discard}, "").ReadPassword("")
 	})
+	err = errors.Join(err, term.Restore(fd, state))
 	c.Err.Printf("\n")
 	c.Secrets.Add(secret)
-	return secret, errors.Join(err, term.Restore(fd, state))
+	return secret, err
 }
 
 // ReadAll returns the rest of standard input, which may have up to limit bytes.

@@ -1,0 +1,29 @@
+package main
+
+import (
+	"fmt"
+	"testing"
+)
+
+func TestConfiguredServers(t *testing.T) {
+	s, u := newSite(t), newUser(t)
+	u.write(".mcp.json", fmt.Sprintf(`{"mcpServers": {
+		"local": {"command": %q, "args": ["serve"], "env": {"GREETING": "${WORD} ${OTHER:-there}"}},
+	}}`, self))
+	u.write(".vscode/mcp.json", fmt.Sprintf(`{
+		"inputs": [{"id": "key", "password": true}],
+		"servers": {"remote": {"url": %q, "headers": {"X-Tenant": "${input:key}"}}}}`, s.url+"?token=kept-secret"))
+
+	u.start("call", "local", "env", "name=GREETING").fails(2, ".mcp.json:2:", "WORD is not set")
+	u.start("call", "remote", "env", "name=X-Tenant").fails(2, "give --input key=VALUE")
+	u.start("call", "--input", "key=acme", "remote", "env", "name=X-Tenant").prints("acme\n")
+	u.start("call", "--input", "key=acme", "-H", "x-tenant: other", "remote", "env", "name=X-Tenant").prints("other\n")
+	u.start("call", "remtoe", "add").fails(2, `did you mean "remote"?`)
+	u.env = append(u.env, "WORD=hello")
+	u.start("call", "local", "env", "name=GREETING").prints("hello there\n")
+	u.start("servers").exits(0).stdout.has(t, ".mcp.json\n  local   "+self+" serve\n", "  remote  "+s.url+"?token=[redacted]\n")
+
+	u.write("broken.json", "{\n  \"servers\": {\n    \"é\": oops }}")
+	u.start("info", "--config", "broken.json", "local").fails(2, "broken.json:3:10: ")
+	u.start("info", "--config", "absent.json", "local").fails(2, "absent.json")
+}

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestProxyServesURLOverStdio(t *testing.T) {
+	s := newSite(t)
+	for _, address := range []string{s.url, s.sse} {
+		belay(t, "call", "add", "a=1", "b=2", "--", binary, "proxy", address).prints("{\"sum\":3}\n").stderr.lacks(t, "closing")
+	}
+	belay(t, "call", "order", "--answer=count=1", "--", binary, "proxy", s.url).prints("accept map[count:1 size:small]\n")
+}
+
+func TestProxyServesConfigurationAsOne(t *testing.T) {
+	s, u := newSite(t), newUser(t)
+	u.write("all.json", fmt.Sprintf(`{"my local": {"command": [%q, "serve"]}, "remote": {"url": %q}, "off": {"url": "${UNSET}", "disabled": true}}`, self, s.url))
+	proxy := []string{"--", binary, "proxy", "--config=all.json", "--stdio", "--allow=add"}
+	var list struct{ Tools []struct{ Name string } }
+	u.start(append([]string{"list", "--json"}, proxy...)...).exits(0).decode(&list)
+	if got := fmt.Sprint(list.Tools); got != "[{my_local_add} {remote_add}]" {
+		t.Errorf("the tools are %s", got)
+	}
+	u.start(append([]string{"call", "remote_add", "a=1", "b=2"}, proxy...)...).prints("{\"sum\":3}\n")
+}
+
+func TestProxyServesCommandOverHTTP(t *testing.T) {
+	u := newUser(t)
+	u.env = append(u.env, "BELAY_PROXY_TOKEN=open-sesame")
+	p := u.start(onStdio("proxy", "--listen=:0")...)
+	address := p.stdout.await(t, "\n")
+	if !strings.HasPrefix(address, "http://127.0.0.1:") {
+		t.Fatalf("it listens at %s, want loopback", address)
+	}
+	const token = "-HAuthorization: Bearer open-sesame"
+	for _, revision := range []string{"--revision=2025-06-18", "--revision=2026-07-28"} {
+		belay(t, "call", token, revision, address, "add", "a=1", "b=2").prints("{\"sum\":3}\n")
+	}
+	belay(t, "list", address).fails(4, "401")
+	belay(t, "list", token+"!", address).fails(4, "401")
+	belay(t, onStdio("proxy", "--listen", strings.TrimSuffix(strings.TrimPrefix(address, "http://"), "/mcp"))...).fails(6, "--listen")
+}

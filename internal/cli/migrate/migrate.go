@@ -1,0 +1,158 @@
+// Package migrate moves a Go module from the official SDK to Belay, and back.
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/mod/modfile"
+	"golang.org/x/mod/module"
+)
+
+const (
+	official = "github.com/modelcontextprotocol/go-sdk"
+	belay    = "github.com/belay-mcp/belay"
+	shim     = belay + "/shim"
+
+	// reference is the official version whose API Belay has.
+	reference = "v1.9.1"
+	// origin begins the comment in go.mod that keeps the version to go back to.
+	origin = "// was " + official + " "
+)
+
+// ErrUnsuited says that the module, or the source, is not one that can be used.
+var ErrUnsuited = errors.New("cannot migrate")
+
+func unsuited(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", ErrUnsuited, fmt.Errorf(format, args...))
+}
+
+// Options say how to move to Belay.
+type Options struct {
+	// Source is the directory of a checkout of Belay, or a version query such as "latest".
+	Source string
+	// NoShim leaves dependencies on the official SDK.
+	NoShim bool
+}
+
+// Forward plans the move to Belay of the module that dir is in.
+func Forward(ctx context.Context, dir string, options Options) (*Plan, error) {
+	p, err := newPlan(dir)
+	if err != nil {
+		return nil, err
+	}
+	was := p.requirement(official)
+	switch replaced := p.replacement(official); {
+	case p.requirement(belay) != nil && (was == nil || replaced != nil):
+		return nil, unsuited("%s is on Belay already", p.mod.Module.Mod.Path)
+	case was == nil:
+		return nil, unsuited("%s does not require %s", p.mod.Module.Mod.Path, official)
+	case replaced != nil:
+		return nil, unsuited("go.mod replaces %s with %s; remove that first", official, replaced.New.Path)
+	}
+	comment := modfile.Comment{Token: origin + was.Mod.Version}
+	source, err := p.findSource(ctx, options.Source)
+	if err != nil {
+		return nil, err
+	}
+	if !options.NoShim {
+		if p.Shimmed, err = p.dependenciesOn(ctx, official); err != nil {
+			return nil, err
+		}
+	}
+	if err := p.rewriteImports(official, belay); err != nil {
+		return nil, err
+	}
+
+	err = p.mod.AddRequire(belay, source.version)
+	if source.dir != "" {
+		err = errors.Join(err, p.mod.AddReplace(belay, "", source.dir, ""))
+	}
+	if err == nil && len(p.Shimmed) > 0 {
+		err = p.addShim(ctx, source)
+	} else {
+		err = errors.Join(err, p.mod.DropRequire(official))
+	}
+	if err != nil {
+		return nil, err
+	}
+	line := p.requirement(belay).Syntax
+	line.Before = append(line.Before, comment)
+	return p, p.finishGoMod()
+}
+
+// Back plans the move to the official SDK of the module that dir is in.
+func Back(dir string) (*Plan, error) {
+	p, err := newPlan(dir)
+	if err != nil {
+		return nil, err
+	}
+	now := p.requirement(belay)
+	if now == nil {
+		return nil, unsuited("%s does not require %s", p.mod.Module.Mod.Path, belay)
+	}
+	version := reference
+	for _, comment := range now.Syntax.Before {
+		if was, ok := strings.CutPrefix(strings.TrimSpace(comment.Token), origin); ok {
+			version = was
+		}
+	}
+	if err := p.rewriteImports(belay, official); err != nil {
+		return nil, err
+	}
+	if r := p.replacement(official); r != nil && filepath.Base(r.New.Path) == "shim" {
+		err = p.mod.DropReplace(official, r.Old.Version)
+	}
+	err = errors.Join(err, p.mod.AddRequire(official, version), p.mod.DropReplace(belay, ""), p.mod.DropRequire(belay))
+	if err != nil {
+		return nil, err
+	}
+	return p, p.finishGoMod()
+}
+
+// A source is where a module gets Belay from.
+type source struct {
+	version string
+	dir     string // as a replace directive spells it, if it is a checkout
+}
+
+func (p *Plan) findSource(ctx context.Context, given string) (source, error) {
+	if info, err := os.Stat(given); (err != nil || !info.IsDir()) && !modfile.IsDirectoryPath(given) {
+		version, err := p.resolve(ctx, belay, given)
+		if err != nil {
+			err = fmt.Errorf("%w\nTo use a checkout of Belay, give its directory as --source", err)
+		}
+		return source{version: version}, err
+	}
+	if data, err := os.ReadFile(filepath.Join(given, "go.mod")); err != nil || modfile.ModulePath(data) != belay {
+		return source{}, unsuited("%s is not a checkout of Belay", given)
+	}
+	dir, err := filepath.Abs(given)
+	if err == nil && !filepath.IsAbs(given) {
+		// A path from the working directory becomes one from go.mod.
+		if dir, err = filepath.Rel(p.dir, dir); !modfile.IsDirectoryPath(dir) {
+			dir = "./" + dir
+		}
+	}
+	return source{version: "v0.0.0", dir: filepath.ToSlash(dir)}, err
+}
+
+// addShim takes the shim from the same checkout or commit as Belay.
+func (p *Plan) addShim(ctx context.Context, s source) error {
+	if s.dir != "" {
+		return p.mod.AddReplace(official, "", s.dir+"/shim", "")
+	}
+	query := s.version
+	if commit, err := module.PseudoVersionRev(query); err == nil {
+		query = commit
+	}
+	version, err := p.resolve(ctx, shim, query)
+	if err != nil {
+		return err
+	}
+	return p.mod.AddReplace(official, "", shim, version)
+}

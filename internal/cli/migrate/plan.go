@@ -1,0 +1,155 @@
+package migrate
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/mod/modfile"
+)
+
+// A Plan is the changes that move a module.
+type Plan struct {
+	Changes []Change `json:"changes"`
+	// Shimmed are the dependencies that make the shim necessary.
+	Shimmed []string `json:"shimmed,omitempty"`
+
+	dir   string // the module's root
+	mod   *modfile.File
+	goMod []byte // as it was
+}
+
+// A Change is the lines that one file loses and gains.
+type Change struct {
+	// File is a path from the module's root.
+	File    string   `json:"file"`
+	Removed []string `json:"removed"`
+	Added   []string `json:"added"`
+
+	before, after []byte
+}
+
+func newPlan(start string) (*Plan, error) {
+	dir, err := filepath.Abs(start)
+	if err == nil {
+		_, err = os.Stat(dir)
+	}
+	if err != nil {
+		return nil, unsuited("%w", err)
+	}
+	for {
+		path := filepath.Join(dir, "go.mod")
+		data, err := os.ReadFile(path)
+		if errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir) {
+			dir = filepath.Dir(dir)
+			continue
+		} else if err != nil {
+			return nil, unsuited("no go.mod can be read in or above %s", start)
+		}
+		mod, err := modfile.Parse(path, data, nil)
+		if err != nil {
+			return nil, unsuited("%w", err)
+		}
+		if mod.Module == nil {
+			return nil, unsuited("%s names no module", path)
+		}
+		return &Plan{dir: dir, mod: mod, goMod: data}, nil
+	}
+}
+
+func (p *Plan) requirement(path string) *modfile.Require {
+	for _, r := range p.mod.Require {
+		if r.Mod.Path == path {
+			return r
+		}
+	}
+	return nil
+}
+
+func (p *Plan) replacement(path string) *modfile.Replace {
+	for _, r := range p.mod.Replace {
+		if r.Old.Path == path {
+			return r
+		}
+	}
+	return nil
+}
+
+func (p *Plan) finishGoMod() error {
+	p.mod.Cleanup()
+	after, err := p.mod.Format()
+	p.change("go.mod", p.goMod, after)
+	return err
+}
+
+func (p *Plan) change(file string, before, after []byte) {
+	p.Changes = append(p.Changes, Change{filepath.ToSlash(file), linesOnlyIn(before, after), linesOnlyIn(after, before), before, after})
+}
+
+func linesOnlyIn(text, other []byte) []string {
+	known := map[string]bool{"": true}
+	for line := range bytes.Lines(other) {
+		known[string(bytes.TrimSpace(line))] = true
+	}
+	lines := []string{}
+	for line := range strings.Lines(string(text)) {
+		if line = strings.TrimSpace(line); !known[line] {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+// Apply makes the changes, tidies the module, and compiles it with its tests. If that
+// fails, it puts the files back as they were.
+func (p *Plan) Apply(ctx context.Context) error {
+	sums, err := os.ReadFile(filepath.Join(p.dir, "go.sum"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := p.apply(ctx); err != nil {
+		if failed := p.restore(append(slices.Clone(p.Changes), Change{File: "go.sum", before: sums})); failed != nil {
+			return fmt.Errorf("%w\nNot every file could be put back: %w", err, failed)
+		}
+		return fmt.Errorf("%w\nEvery file has been put back", err)
+	}
+	if _, err := os.Stat(filepath.Join(p.dir, "vendor", "modules.txt")); err != nil {
+		return nil
+	}
+	if _, err := p.goTool(ctx, "mod", "vendor"); err != nil {
+		return fmt.Errorf("the module has moved, but its vendor directory has not: %w", err)
+	}
+	return nil
+}
+
+func (p *Plan) apply(ctx context.Context) error {
+	for _, change := range p.Changes {
+		if err := os.WriteFile(filepath.Join(p.dir, change.File), change.after, 0o666); err != nil {
+			return err
+		}
+	}
+	if _, err := p.goTool(ctx, "mod", "tidy"); err != nil {
+		return err
+	}
+	// This compiles the packages and their tests, and links and runs nothing.
+	_, err := p.goTool(ctx, "list", "-mod=readonly", "-export", "-test", "./...")
+	return err
+}
+
+func (p *Plan) restore(changes []Change) (failed error) {
+	for _, change := range changes {
+		path := filepath.Join(p.dir, change.File)
+		if change.before == nil {
+			failed = errors.Join(failed, os.RemoveAll(path))
+		} else if now, err := os.ReadFile(path); err != nil || !bytes.Equal(now, change.before) {
+			failed = errors.Join(failed, os.WriteFile(path, change.before, 0o666))
+		}
+	}
+	return failed
+}

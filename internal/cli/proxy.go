@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"sync/atomic"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay-mcp/belay/auth"
+	"github.com/belay-mcp/belay/mcp"
+	"github.com/belay-mcp/belay/mcpproxy"
+)
+
+// proxyOptions are the flags of "belay proxy".
+type proxyOptions struct {
+	listen         string
+	stdio, shared  bool
+	allow          []string
+	origins, hosts []string
+}
+
+func (a *app) proxyCommand() *cobra.Command {
+	var o proxyOptions
+	cmd := &cobra.Command{
+		Use:   "proxy [TARGET]",
+		Short: "Serve one server or many over another transport",
+		Long: `Serve a command over HTTP, or a URL over stdio. With --config and no TARGET, serve
+all the servers of that file as one, with names such as "files_read_file".
+
+Over HTTP, it prints its URL and listens on loopback unless --listen names another
+host. If $BELAY_PROXY_TOKEN is set, clients must send it as a bearer token.`,
+		Example: `  belay proxy --listen 8080 -- ./server
+  belay proxy https://example.com/mcp
+  belay proxy --config .mcp.json --stdio`,
+		RunE: a.run(func(ctx context.Context, cmd *cobra.Command, args []string) error {
+			targets, err := a.proxyTargets(ctx, cmd, args)
+			if err != nil {
+				return err
+			}
+			all := len(args) == 0
+			if !all && targets[0].URL != "" && !cmd.Flags().Changed("listen") {
+				o.stdio = true
+			}
+			upstreams := make([]mcpproxy.Upstream, len(targets))
+			for i, t := range targets {
+				if upstreams[i], err = a.upstream(t, o); err != nil {
+					return err
+				}
+				if all {
+					upstreams[i].Prefix = notInNames.ReplaceAllString(t.Name, "_") + "_"
+				}
+			}
+			return a.proxy(ctx, upstreams, o)
+		}),
+	}
+	a.targetFlags(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&o.listen, "listen", "127.0.0.1:8931", "serve HTTP on this `[host:]port`; port 0 is any that is free")
+	flags.BoolVar(&o.stdio, "stdio", false, "serve standard input and output")
+	flags.BoolVar(&o.shared, "shared", false, "have all clients share one process or session of each server")
+	flags.StringArrayVar(&o.allow, "allow", nil, "offer only the names and URIs that match a `pattern`, in which * is any text")
+	flags.StringArrayVar(&o.origins, "allow-origin", nil, "let the pages of a web `origin` call the proxy")
+	flags.StringArrayVar(&o.hosts, "allow-host", nil, "accept this `name` in the Host header, and no other but loopback")
+	cmd.MarkFlagsMutuallyExclusive("listen", "stdio")
+	return cmd
+}
+
+// notInNames matches what hosts refuse in the name of a tool.
+var notInNames = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+
+func (a *app) proxyTargets(ctx context.Context, cmd *cobra.Command, args []string) ([]*target, error) {
+	if len(args) > 0 || a.config == "" || cmd.ArgsLenAtDash() >= 0 {
+		t, err := a.onlyTarget(ctx, cmd, args)
+		return []*target{t}, err
+	}
+	if len(a.headers) > 0 || a.transport != "" {
+		return nil, failf(exitUsage, "--header and --transport need one TARGET; for many, put them in the file")
+	}
+	var targets []*target
+	for entry, err := range a.entries() {
+		if err != nil {
+			return nil, err
+		}
+		if entry.Disabled {
+			continue
+		}
+		server, err := a.resolve(ctx, entry)
+		if err != nil {
+			return nil, err
+		}
+		t, err := a.newTarget(server)
+		if err != nil {
+			return nil, err
+		}
+		targets = append(targets, t)
+	}
+	if targets == nil {
+		return nil, failf(exitUsage, "every server in %s is disabled", a.config)
+	}
+	return targets, nil
+}
+
+func (a *app) upstream(t *target, o proxyOptions) (mcpproxy.Upstream, error) {
+	login, err := a.storedLogin(t)
+	upstream := mcpproxy.Upstream{Name: t.Name, Allow: o.allow, ProtocolVersion: a.revision, Shared: o.shared}
+	if t.Transport == "" {
+		upstream.Transport = &anyHTTP{app: a, target: *t, login: login}
+	} else {
+		upstream.Transport = a.transportTo(t, login)
+	}
+	return upstream, err
+}
+
+// anyHTTP finds out which HTTP transport a URL has, in a session of its own, when it is
+// first connected. So the server need not be up before the proxy is.
+type anyHTTP struct {
+	app    *app
+	target target
+	login  auth.OAuthHandler
+	found  atomic.Pointer[target]
+}
+
+func (h *anyHTTP) Connect(ctx context.Context) (mcp.Connection, error) {
+	if h.found.Load() == nil {
+		t := h.target
+		session, err := h.app.connect(ctx, mcp.NewClient(identity(), nil), &t, h.login)
+		if err != nil {
+			return nil, err
+		}
+		if err := session.Shutdown(ctx); err != nil {
+			h.app.notef("closing a session with %s: %v", t.Name, err)
+		}
+		h.found.Store(&t)
+	}
+	return h.app.transportTo(h.found.Load(), h.login).Connect(ctx)
+}
+
+// proxy serves until its input ends or ctx does, which is how it is meant to stop.
+func (a *app) proxy(ctx context.Context, upstreams []mcpproxy.Upstream, o proxyOptions) error {
+	proxy, err := mcpproxy.New(identity(), upstreams, &mcpproxy.Options{Logger: a.logger(), ListTimeout: connectTimeout / 2})
+	if err != nil {
+		return withCode(exitUsage, err)
+	}
+	if o.stdio {
+		if err = proxy.Server().Run(ctx, &mcp.StdioTransport{}); errors.Is(err, context.Canceled) {
+			err = nil
+		}
+	} else {
+		err = a.serveHTTP(ctx, proxy.Server(), o)
+	}
+	if err := proxy.Close(); err != nil {
+		a.notef("closing: %v", err)
+	}
+	return err
+}
