@@ -121,8 +121,6 @@ func (c Cacheable) GetTTLMs() int { return c.TTLMs }
 // GetCacheScope returns c.CacheScope.
 func (c Cacheable) GetCacheScope() string { return c.CacheScope }
 
-func (c *Cacheable) cacheHints() *Cacheable { return c }
-
 func (c Cacheable) writeHints(e *encoder) {
 	e.key("ttlMs").value(c.TTLMs)
 	e.key("cacheScope").text(c.CacheScope)

@@ -72,7 +72,7 @@ type sharedCause struct{ err error }
 func (e sharedCause) Error() string      { return e.err.Error() }
 func (e sharedCause) As(target any) bool { return errors.As(e.err, target) }
 func (e sharedCause) Is(target error) bool {
-	return target != ErrNotSent && errors.Is(e.err, target) //nolint:errorlint // compares targets
+	return target != ErrNotSent && errors.Is(e.err, target)
 }
 
 // Limitf formats an error that matches [ErrLimit].

@@ -129,7 +129,7 @@ func (c *Client) Write(ctx context.Context, msg jsonrpc.Message) error {
 	x.modern, x.opening = modern, role == Opening
 	body := jsonrpc.AppendMessage(nil, msg)
 	start := time.Now()
-	resp, err := c.do(x.ctx, http.MethodPost, header, body, role != Cancellation) //nolint:bodyclose // x.receive closes it
+	resp, err := c.do(x.ctx, http.MethodPost, header, body, role != Cancellation)
 	x.unlink()
 	if err != nil {
 		gaveUp := x.ctx.Err() != nil

@@ -46,15 +46,20 @@ func (e *StatusError) Is(target error) bool {
 	return false
 }
 
-// statusError reads and closes the body of an unwanted response.
-func statusError(resp *http.Response) (*StatusError, []byte) {
-	const kept, shown = 64 << 10, 512
+// startOfBody reads and closes a body that matters less than its status.
+func startOfBody(resp *http.Response) []byte {
+	const kept = 64 << 10
 	defer resp.Body.Close()
 	// The status is the news. A body that stalls or breaks off must not bury it.
-	impatience := time.AfterFunc(time.Second, func() { resp.Body.Close() })
+	defer time.AfterFunc(time.Second, func() { resp.Body.Close() }).Stop()
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, kept))
-	impatience.Stop()
+	return body
+}
 
+// statusError describes an unwanted response, and closes it.
+func statusError(resp *http.Response) (*StatusError, []byte) {
+	const shown = 512
+	body := startOfBody(resp)
 	err := &StatusError{StatusCode: resp.StatusCode, Body: strings.TrimSpace(string(body[:min(len(body), shown)]))}
 	after := Header(resp.Header, "Retry-After")
 	if seconds, bad := strconv.ParseUint(after, 10, 31); bad == nil {

@@ -107,7 +107,7 @@ func (x *exchange) receive(resp *http.Response) error {
 		err = x.refused(resp)
 	case !x.id.IsValid():
 		if resp.ContentLength > 0 {
-			statusError(resp) // Reads what little there is, to keep the connection.
+			startOfBody(resp) // Reading what little there is keeps the connection.
 		}
 		resp.Body.Close()
 	case hasType(resp.Header, jsonType):

@@ -24,7 +24,7 @@ func (x *exchange) follow(resp *http.Response) {
 			return
 		}
 		before := x.events
-		if resp, err = x.get(); err == nil { //nolint:bodyclose // readEvents closes it
+		if resp, err = x.get(); err == nil {
 			err = x.readEvents(resp)
 		} else if isFinal(err) {
 			attempt = x.client.opts.MaxRetries
@@ -118,7 +118,7 @@ func (c *Client) posting() bool {
 func (x *exchange) stayListening(opened func()) {
 	c, everOpen := x.client, false
 	for failures, fruitless := 0, 0; ; fruitless++ {
-		resp, err := x.get() //nolint:bodyclose // readEvents closes it
+		resp, err := x.get()
 		opened()
 		switch {
 		case err == nil:

@@ -53,7 +53,7 @@ func DialLegacy(ctx context.Context, opts ClientOptions) (*LegacyClient, error) 
 
 func (c *LegacyClient) open() (io.Closer, *sse.Reader, error) {
 	header := withDefaults(http.Header{"Accept": eventValue}, c.opts.Header)
-	resp, err := send(c.life, c.opts.HTTP, http.MethodGet, c.opts.Endpoint, header, nil, true) //nolint:bodyclose // returned
+	resp, err := send(c.life, c.opts.HTTP, http.MethodGet, c.opts.Endpoint, header, nil, true)
 	if err != nil {
 		return nil, nil, fmt.Errorf("opening the event stream: %w", err)
 	}
@@ -142,7 +142,7 @@ func (c *LegacyClient) Write(ctx context.Context, msg jsonrpc.Message) error {
 		cancel()
 	})()
 
-	resp, err := send(posting, c.opts.HTTP, http.MethodPost, c.postURL, withDefaults(header, c.opts.Header), //nolint:bodyclose // statusError closes it
+	resp, err := send(posting, c.opts.HTTP, http.MethodPost, c.postURL, withDefaults(header, c.opts.Header),
 		jsonrpc.AppendMessage(nil, msg), role != Cancellation)
 	if err != nil {
 		return &jsonrpc2.MessageError{Err: err}

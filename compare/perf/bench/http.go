@@ -31,8 +31,10 @@ func (e *entry) dial(addr, version string) (*conn, error) {
 		return nil, err
 	}
 	tcp := c.(*net.TCPConn)
-	tcp.SetLinger(0) // Leaves no port in TIME_WAIT.
 	e.cleanup(func() { c.Close() })
+	if err := tcp.SetLinger(0); err != nil { // Leaves no port in TIME_WAIT.
+		return nil, err
+	}
 	return &conn{TCPConn: tcp, r: bufio.NewReader(c), addr: addr, version: version}, nil
 }
 
@@ -57,18 +59,21 @@ func (c *conn) send(verb, method, tool string, body []byte) (*http.Response, err
 		out = fmt.Appendf(out, "Content-Length: %d\r\n", len(body))
 	}
 	c.out = append(append(out, "\r\n"...), body...)
-	c.SetDeadline(time.Now().Add(patience))
+	if err := c.SetDeadline(time.Now().Add(patience)); err != nil {
+		return nil, err
+	}
 	if _, err := c.Write(c.out); err != nil {
 		return nil, err
 	}
 	return http.ReadResponse(c.r, nil)
 }
 
-func (c *conn) post(method, tool string, body []byte, status int) (*http.Response, error) {
+func (c *conn) post(method, tool string, body []byte, status int) (http.Header, error) {
 	res, err := c.send(http.MethodPost, method, tool, body)
 	if err != nil {
 		return nil, err
 	}
+	defer res.Body.Close()
 	c.in.Reset()
 	if _, err := c.in.ReadFrom(res.Body); err != nil {
 		return nil, err
@@ -76,7 +81,7 @@ func (c *conn) post(method, tool string, body []byte, status int) (*http.Respons
 	if res.StatusCode != status {
 		return nil, fmt.Errorf("%s: %s: %.300s", method, res.Status, c.in.Bytes())
 	}
-	return res, nil
+	return res.Header, nil
 }
 
 // ask runs each exchange once.
@@ -84,15 +89,15 @@ func (c *conn) ask(exchanges ...*exchange) error {
 	for _, x := range exchanges {
 		c.id = digits(c.id, nextID())
 		c.body = x.request.Append(c.body[:0], c.id)
-		res, err := c.post(x.method, x.tool, c.body, http.StatusOK)
+		header, err := c.post(x.method, x.tool, c.body, http.StatusOK)
 		if err != nil {
 			return err
 		}
 		if x.method == "initialize" {
-			c.session = res.Header.Get("Mcp-Session-Id")
+			c.session = header.Get("Mcp-Session-Id")
 		}
 		text := c.in.Bytes()
-		if kind := res.Header.Get("Content-Type"); strings.HasPrefix(kind, "text/event-stream") {
+		if kind := header.Get("Content-Type"); strings.HasPrefix(kind, "text/event-stream") {
 			text = c.replyEvent(text)
 		} else if !strings.HasPrefix(kind, "application/json") {
 			return fmt.Errorf("%s: content type %q", x.method, kind)
@@ -135,7 +140,7 @@ func (c *conn) open(initialize *exchange) error {
 
 // listen gives the connection over to its session's GET stream.
 func (c *conn) listen() error {
-	res, err := c.send(http.MethodGet, "", "", nil)
+	res, err := c.send(http.MethodGet, "", "", nil) //nolint:bodyclose // the stream stays open for as long as the connection
 	if err != nil {
 		return fmt.Errorf("GET: %w", err)
 	}
@@ -145,7 +150,9 @@ func (c *conn) listen() error {
 
 // stillListening checks that the server has not ended the GET stream.
 func (c *conn) stillListening() error {
-	c.SetDeadline(time.Now().Add(time.Millisecond))
+	if err := c.SetDeadline(time.Now().Add(time.Millisecond)); err != nil {
+		return err
+	}
 	c.in.Reset()
 	_, err := c.in.ReadFrom(c.r)
 	return expect(errors.Is(err, os.ErrDeadlineExceeded) && !bytes.HasSuffix(c.in.Bytes(), []byte("0\r\n\r\n")), "the GET stream was ended")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -15,8 +16,10 @@ func (p *process) pipeline(x *exchange, depth int) load {
 	sent := map[int]time.Time{}
 	return func(window time.Duration, s *probe.Sample) error {
 		start := time.Now()
-		p.stdin.SetDeadline(start.Add(window + patience))
-		p.stdout.SetDeadline(start.Add(window + patience))
+		deadline := start.Add(window + patience)
+		if err := errors.Join(p.stdin.SetDeadline(deadline), p.stdout.SetDeadline(deadline)); err != nil {
+			return err
+		}
 		for now := start; ; {
 			if open := now.Sub(start) <= window && s.Ops < probe.MaxCalls; !open && len(sent) == 0 {
 				return nil

@@ -143,11 +143,13 @@ func serveHTTP(w http.ResponseWriter, r *http.Request) {
 	b := pool.Get().(*buffers)
 	defer pool.Put(b)
 	b.in.Reset()
-	b.in.ReadFrom(r.Body)
+	if _, err := b.in.ReadFrom(r.Body); err != nil {
+		return
+	}
 	if b.out = answer(b.out[:0], b.in.Bytes()); len(b.out) == 0 {
 		w.WriteHeader(http.StatusAccepted)
 		return
 	}
 	w.Header()["Content-Type"] = jsonType
-	w.Write(b.out)
+	_, _ = w.Write(b.out) // The driver reports a reply that it misses.
 }

@@ -1,0 +1,123 @@
+package mcp
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/belay-mcp/belay/internal/jsonrpc2"
+	"github.com/belay-mcp/belay/internal/jsonscan"
+	"github.com/belay-mcp/belay/jsonrpc"
+)
+
+// classify tells the engine what it needs to know of any message, on either side.
+func classify(req *jsonrpc.Request) jsonrpc2.Traits {
+	var t jsonrpc2.Traits
+	switch extra := req.Extra.(type) {
+	case *RequestExtra:
+		if extra != nil && extra.stream != nil {
+			t.Stream = extra.stream
+		}
+	case jsonrpc2.Stream:
+		t.Stream = extra
+	}
+	if req.IsCall() {
+		t.Opening, t.Tag = req.Method == methodInitialize, requestTag(req.Params)
+	} else if req.Method == notifyProgress {
+		t.Tag = progressTag(req.Params)
+	}
+	return t
+}
+
+// cancellation returns what req withdraws, if it is a well-formed cancellation.
+func cancellation(req *jsonrpc.Request) (id jsonrpc.ID, reason string, ok bool) {
+	if req.Method != notifyCancelled || req.IsCall() {
+		return id, "", false
+	}
+	const longestReason = 1024
+	reason, _ = jsonscan.Text(jsonscan.Field(req.Params, "reason"))
+	id = idIn(req.Params, "requestId")
+	return id, reason[:min(len(reason), longestReason)], id.IsValid()
+}
+
+// idIn returns the id at path in params, or the zero ID.
+func idIn(params []byte, path ...string) jsonrpc.ID {
+	value := jsonscan.Field(params, path...)
+	if n, ok := jsonscan.Int(value); ok {
+		id, _ := jsonrpc.MakeID(n) // An int64 is always an id.
+		return id
+	}
+	if text, ok := jsonscan.Text(value); ok {
+		id, _ := jsonrpc.MakeID(text) // So is a string.
+		return id
+	}
+	return jsonrpc.ID{}
+}
+
+// checkForm refuses a message that does not have the form of its method.
+func checkForm(req *jsonrpc.Request, m *method, e *endpoint) error {
+	switch isCall := e.newResult != nil; {
+	case req.IsCall() && !isCall:
+		return errorf(jsonrpc.CodeInvalidRequest, "invalid request: unexpected id for %q", req.Method)
+	case !req.IsCall() && isCall:
+		return errorf(jsonrpc.CodeInvalidRequest, "invalid request: missing id for %q", req.Method)
+	case m.needsParams && isNull(req.Params):
+		return errorf(jsonrpc.CodeInvalidRequest, `invalid request: missing required "params"`)
+	}
+	return nil
+}
+
+// refuse is the reply to a message that goes no further. A notification has nobody
+// to tell, so it is logged.
+func refuse(in *jsonrpc2.Incoming, owner jsonrpc2.Owner, err error) jsonrpc2.Reply {
+	if req := in.Request(); !req.IsCall() {
+		owner.Trouble(in, fmt.Errorf("notification %q: %w", req.Method, err))
+	}
+	return jsonrpc2.Reply{Err: err, Rejected: true}
+}
+
+// handlerError returns what goes on the wire for a handler's error. The original
+// can still be found in it, for the outcome.
+func handlerError(err error, rev revision) error {
+	wire, direct := err.(*jsonrpc.Error) //nolint:errorlint // a wrapped one is treated differently
+	missing, lacking := errors.AsType[*CapabilityError](err)
+	switch code := codeOf(err); {
+	case direct && (len(wire.Data) == 0 || jsonscan.Check(wire.Data, jsonscan.DefaultMaxDepth) == nil):
+		return err
+	case direct:
+		wire = errorf(jsonrpc.CodeInternalError, "%s (with data that is not JSON)", wire.Message)
+	case lacking && rev.modern():
+		wire = errorWithData(CodeMissingRequiredClientCapabilities, err.Error(), MissingRequiredClientCapabilityData{missing.Required})
+	case code == 0 || code == CodeUnavailable:
+		// That some call of the handler's never ran does not mean that this one didn't.
+		wire = errorf(jsonrpc.CodeInternalError, "%v", err)
+	default:
+		wire = errorf(code, "%v", err)
+	}
+	return jsonrpc2.Tag(wire, err)
+}
+
+// reply turns what a handler returned into its response.
+func reply(in *jsonrpc2.Incoming, owner jsonrpc2.Owner, res Result, err error, m *method, rev revision, serverInfo []byte) jsonrpc2.Reply {
+	if !in.Request().IsCall() {
+		if err != nil {
+			return refuse(in, owner, err)
+		}
+		return jsonrpc2.Reply{}
+	}
+	if err != nil {
+		return jsonrpc2.Reply{Err: handlerError(err, rev)}
+	}
+	var r jsonrpc2.Reply
+	if r.Result, err = encodeResult(res, m, rev, serverInfo); err != nil {
+		owner.Trouble(in, fmt.Errorf("%s: %w", in.Request().Method, err))
+		return jsonrpc2.Reply{Err: jsonrpc2.Tag(errorf(jsonrpc.CodeInternalError, "%v", err), err)}
+	}
+	if call, ok := res.(*CallToolResult); ok && call != nil && call.IsError {
+		if r.Failure = call.err; r.Failure == nil {
+			r.Failure = errToolFailed
+		}
+	}
+	return r
+}
+
+var errToolFailed = errors.New("the tool reported an error")
