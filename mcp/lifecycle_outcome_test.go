@@ -1,0 +1,175 @@
+package mcp_test
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/belay-mcp/belay/jsonrpc"
+	"github.com/belay-mcp/belay/mcp"
+)
+
+func TestAnsweredRequestIsReportedOnBothSides(t *testing.T) {
+	onRoutes(t, everyRoute, func(r *rig) {
+		r.work = workFor(time.Second)
+		r.start()
+		start, call := time.Now(), r.begin(context.Background(), "hello")
+		sessions := map[*witness]eitherSession{r.caller: r.callerSession(), r.callee: r.calleeSession()}
+		for w, session := range sessions {
+			if got := session.InFlight(); len(got) != 1 || got[0].State != "running" || got[0].Incoming != (w == r.callee) {
+				r.Errorf("in flight: %+v", got)
+			}
+		}
+		r.wantAnswer(call, "hello", time.Second)
+		for w, session := range sessions {
+			o := r.wantOutcomes(w, mcp.OutcomeAnswered)[0]
+			if o.Session != session.(mcp.Session) || o.ID != r.callee.received(r.method())[0].ID || o.Incoming != (w == r.callee) ||
+				(o.Name == "work") != r.forward() || !o.Start.Equal(start) || o.Duration != time.Second || o.Err != nil || o.ResultLost {
+				r.Errorf("the outcome is %+v", o)
+			}
+		}
+		r.wantNoLogs()
+	})
+}
+
+func TestHandlersErrorIsInItsOutcome(t *testing.T) {
+	onRoutes(t, everyRoute, func(r *rig) {
+		failure := errors.New("out of paper")
+		r.work = func(context.Context, workOrder) (string, error) { return "", failure }
+		r.start()
+		call := r.call(context.Background(), "print")
+		if call.err == nil || !strings.Contains(call.err.Error(), "out of paper") {
+			r.Errorf("the call returned %v", call.err)
+		}
+		if r.reverse {
+			r.wantCode(call, jsonrpc.CodeInternalError)
+		}
+		if o := r.wantOutcomes(r.callee, mcp.OutcomeAnswered)[0]; !errors.Is(o.Err, failure) {
+			r.Errorf("the outcome is %+v", o)
+		}
+		r.wantNoLogs()
+	})
+}
+
+func TestMalformedRequestIsRejected(t *testing.T) {
+	onRoutes(t, route.forward, func(r *rig) {
+		r.start()
+		params := &struct {
+			mcp.ParamsBase
+			Name      string `json:"name"`
+			Arguments string `json:"arguments"`
+			State     int    `json:"requestState"`
+		}{Name: "work", State: 1}
+		err := r.cs.Call(context.Background(), "tools/call", params, nil)
+		if wire, ok := errors.AsType[*jsonrpc.Error](err); !ok || wire.Code != jsonrpc.CodeInvalidParams {
+			r.Errorf("the call returned %v", err)
+		}
+		r.wantOutcomes(r.callee, mcp.OutcomeRejected)
+		r.wantOutcomes(r.caller, mcp.OutcomeAnswered)
+	})
+}
+
+func TestFaultyHandlerCostsOneRequest(t *testing.T) {
+	faults := map[string]func() (mcp.Result, error){
+		"panic":  func() (mcp.Result, error) { panic("secret") },
+		"code 0": func() (mcp.Result, error) { return nil, &jsonrpc.Error{Message: "no code"} },
+		"unencodable": func() (mcp.Result, error) {
+			return &mcp.CallToolResult{Meta: mcp.Meta{"x": math.NaN()}}, nil
+		},
+		"Goexit": func() (mcp.Result, error) {
+			runtime.Goexit()
+			return nil, nil
+		},
+	}
+	for name, fault := range faults {
+		t.Run(name, func(t *testing.T) {
+			onRoutes(t, everyRoute, func(r *rig) {
+				r.start()
+				faulty := make(chan struct{}, 1)
+				faulty <- struct{}{}
+				r.onReceipt(func(next mcp.MethodHandler) mcp.MethodHandler {
+					return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+						select {
+						case <-faulty:
+							return fault()
+						default:
+							return next(ctx, method, req)
+						}
+					}
+				})
+				call := r.call(context.Background(), "first")
+				r.wantCode(call, jsonrpc.CodeInternalError)
+				r.wantAnswer(r.call(context.Background(), "second"), "second", 0)
+				r.wantOutcomes(r.callee, mcp.OutcomeAnswered, mcp.OutcomeAnswered)
+				if logs := r.callee.logged(); name == "panic" &&
+					(len(logs) != 1 || logs[0].level != slog.LevelError || logs[0].attrs["panic"] != "secret" || strings.Contains(call.err.Error(), "secret")) {
+					r.Errorf("the peer was told %q, and the log has %v", call.err, logs)
+				}
+			})
+		})
+	}
+}
+
+func TestNilResultNeverCrashes(t *testing.T) {
+	for name, result := range map[string]mcp.Result{"untyped": nil, "typed": (*mcp.CallToolResult)(nil)} {
+		t.Run(name, func(t *testing.T) {
+			onRoutes(t, route.forward, func(r *rig) {
+				r.start()
+				r.onReceipt(func(mcp.MethodHandler) mcp.MethodHandler {
+					return func(context.Context, string, mcp.Request) (mcp.Result, error) { return result, nil }
+				})
+				_, _ = r.cs.CallTool(context.Background(), &mcp.CallToolParams{Name: "work"}) // Any answer will do.
+				r.wantOutcomes(r.caller, mcp.OutcomeAnswered)
+				for _, entry := range r.callee.logged() {
+					if entry.level == slog.LevelError {
+						r.Errorf("the log has %v", entry)
+					}
+				}
+			})
+		})
+	}
+}
+
+func TestPanickingObserverCostsNothing(t *testing.T) {
+	onRoutes(t, route.forward, func(r *rig) {
+		r.start()
+		var later witness
+		r.server.AddObserver(func(context.Context, mcp.Outcome) { panic("observer") }, later.observe)
+		r.wantAnswer(r.call(context.Background(), "first"), "first", 0)
+		r.wantAnswer(r.call(context.Background(), "second"), "second", 0)
+		r.wantOutcomes(&later, mcp.OutcomeAnswered, mcp.OutcomeAnswered)
+	})
+}
+
+// Whichever of the two comes first, each side has one outcome and they agree.
+func TestAnswerThatRacesItsCancellation(t *testing.T) {
+	onRoutes(t, everyRoute, func(r *rig) {
+		const calls = 8
+		r.work = workFor(time.Second)
+		r.start()
+		for i := range calls {
+			r.begin(r.within(time.Second), strings.Repeat("x", i))
+		}
+		time.Sleep(10 * time.Minute)
+		sent, handled := r.caller.outcomesOf(r.method()), r.callee.outcomesOf(r.method())
+		if len(sent) != calls || len(handled) != calls {
+			r.Fatalf("%d calls have %d outcomes at the caller and %d at the callee", calls, len(sent), len(handled))
+		}
+		answered := map[jsonrpc.ID]bool{}
+		for _, o := range handled {
+			if answered[o.ID] = o.Kind == mcp.OutcomeAnswered; o.ResultLost == answered[o.ID] {
+				r.Errorf("the outcome is %+v", o)
+			}
+		}
+		for _, o := range sent {
+			if o.Kind == mcp.OutcomeAnswered && !answered[o.ID] {
+				r.Errorf("call %v got an answer that the callee reported as lost", o.ID)
+			}
+		}
+	})
+}
