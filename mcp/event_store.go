@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"math"
 	"sync"
 
 	"github.com/belay-mcp/belay/internal/streamable"
@@ -49,14 +50,23 @@ type MemoryEventStore struct {
 	mu       sync.Mutex
 	maxBytes int
 	size     int
-	sessions map[string]map[string]*storedStream
+	sessions map[string]*storedSession
 	byAge    list.List // of *storedEvent, oldest first
 }
 
+type storedSession struct {
+	streams map[string]*storedStream
+	// emptied are the streams that have lost all their events, oldest first. Each still
+	// knows its next index, in case it goes on.
+	emptied []*storedStream
+	forgot  bool // one of those has been let go of too
+}
+
 type storedStream struct {
-	session, id string
-	first       int // the index of events[0]
-	events      []*list.Element
+	session *storedSession
+	id      string
+	first   int // the index of events[0]
+	events  []*list.Element
 }
 
 type storedEvent struct {
@@ -69,6 +79,11 @@ const (
 	// leastEventSize is what even an empty event counts for, so that their number is
 	// bounded too.
 	leastEventSize = 1
+	// mostEmptied keeps a long session from growing by a stream for each request.
+	mostEmptied = 1024
+	// lostCount stands for the first index of a stream that went on after it was
+	// forgotten. It is past any real one, so that resuming fails and never misleads.
+	lostCount = math.MaxInt / 2
 )
 
 // NewMemoryEventStore returns a store that holds 10 MiB. opts may be nil.
@@ -99,22 +114,28 @@ func (s *MemoryEventStore) SetMaxBytes(n int) {
 func (s *MemoryEventStore) Open(_ context.Context, sessionID, streamID string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.stream(sessionID, streamID)
+	s.stream(sessionID, streamID, true)
 	return nil
 }
 
-func (s *MemoryEventStore) stream(sessionID, streamID string) *storedStream {
+func (s *MemoryEventStore) stream(sessionID, streamID string, opening bool) *storedStream {
 	if s.sessions == nil {
-		s.sessions = map[string]map[string]*storedStream{}
+		s.sessions = map[string]*storedSession{}
 	}
-	if s.sessions[sessionID] == nil {
-		s.sessions[sessionID] = map[string]*storedStream{}
+	session := s.sessions[sessionID]
+	if session == nil {
+		session = &storedSession{streams: map[string]*storedStream{}}
+		s.sessions[sessionID] = session
 	}
-	streams := s.sessions[sessionID]
-	if streams[streamID] == nil {
-		streams[streamID] = &storedStream{session: sessionID, id: streamID}
+	stream := session.streams[streamID]
+	if stream == nil {
+		stream = &storedStream{session: session, id: streamID}
+		if session.forgot && !opening {
+			stream.first = lostCount
+		}
+		session.streams[streamID] = stream
 	}
-	return streams[streamID]
+	return stream
 }
 
 // Append implements [EventStore]. The event is kept even if it is too large by itself,
@@ -123,7 +144,7 @@ func (s *MemoryEventStore) Append(_ context.Context, sessionID, streamID string,
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.purge()
-	stream := s.stream(sessionID, streamID)
+	stream := s.stream(sessionID, streamID, false)
 	stream.events = append(stream.events, s.byAge.PushBack(&storedEvent{stream, data}))
 	s.size += max(len(data), leastEventSize)
 	return nil
@@ -136,8 +157,21 @@ func (s *MemoryEventStore) purge() {
 		stream.events, stream.first = stream.events[1:], stream.first+1
 		if len(stream.events) == 0 {
 			stream.events = nil
+			stream.session.noteEmptied(stream)
 		}
 	}
+}
+
+func (s *storedSession) noteEmptied(stream *storedStream) {
+	if s.emptied = append(s.emptied, stream); len(s.emptied) <= mostEmptied {
+		return
+	}
+	// The GET stream, whose id is empty, lasts as long as its session.
+	if oldest := s.emptied[0]; len(oldest.events) == 0 && oldest.id != "" && s.streams[oldest.id] == oldest {
+		delete(s.streams, oldest.id)
+		s.forgot = true
+	}
+	s.emptied[0], s.emptied = nil, s.emptied[1:]
 }
 
 func (s *MemoryEventStore) drop(e *list.Element) *storedStream {
@@ -165,7 +199,7 @@ func (s *MemoryEventStore) After(_ context.Context, sessionID, streamID string, 
 func (s *MemoryEventStore) after(sessionID, streamID string, index int) ([][]byte, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	stream := s.sessions[sessionID][streamID]
+	stream := orZero(s.sessions[sessionID]).streams[streamID]
 	switch {
 	case stream == nil:
 		return nil, fmt.Errorf("%w %q", streamable.ErrUnknownStream, streamID)
@@ -181,7 +215,7 @@ func (s *MemoryEventStore) after(sessionID, streamID string, index int) ([][]byt
 func (s *MemoryEventStore) SessionClosed(_ context.Context, sessionID string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, stream := range s.sessions[sessionID] {
+	for _, stream := range orZero(s.sessions[sessionID]).streams {
 		for _, e := range stream.events {
 			s.drop(e)
 		}
