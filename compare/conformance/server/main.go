@@ -8,7 +8,11 @@ import (
 )
 
 func main() {
-	if err := fixture.Serve(fixture.NewHandler(fixture.NewServer())); err != nil {
+	server := fixture.NewServer()
+	runner := fixture.AddTasks(server, nil)
+	err := fixture.Serve(fixture.NewHandler(server))
+	runner.Close()
+	if err != nil {
 		log.Fatal(err)
 	}
 }
