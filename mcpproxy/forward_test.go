@@ -186,7 +186,8 @@ func TestParameterHeadersAreCheckedOnEachHop(t *testing.T) {
 				"Content-Type": {"application/json"}, "Mcp-Protocol-Version": {modern},
 				"Mcp-Method": {"tools/call"}, "Mcp-Name": {"up_run"}, "Mcp-Param-Region": {region},
 			}
-			res := must(front.RoundTrip(req))(t)
+			res, err := front.RoundTrip(req)
+			check(t, err)
 			body := string(must(io.ReadAll(res.Body))(t))
 			res.Body.Close()
 			if res.StatusCode != want || strings.Contains(body, `"result"`) != (want == http.StatusOK) {
