@@ -121,6 +121,8 @@ type Server struct {
 	templates catalog[*templateEntry]
 	extended  []func(*ServerCapabilities)
 
+	changeObservers []func(Change) // guarded by mu
+
 	// refused is not nil on the server that a Replace method hands out. It collects
 	// what any other server would panic with.
 	refused *[]error
@@ -198,6 +200,9 @@ func (s *Server) Connect(ctx context.Context, t Transport, opts *ServerSessionOp
 	ss.conn = jsonrpc2.New(ctx, conn, ss.owner(), engineOptions(s.engine, setup))
 	if setup.FirstCallID != 0 {
 		ss.conn.NumberCallsFrom(setup.FirstCallID)
+	}
+	if setup.Shared != nil {
+		setup.Shared.Recall = ss.recall
 	}
 	if !ss.open() {
 		_ = conn.Close() // The refusal is the news.

@@ -107,6 +107,23 @@ func (a *audience) follow(sub *subscriber, uri string) error {
 	if len(sub.uris) >= mostSubscriptions && !sub.uris[uri] {
 		return jsonrpc2.Limitf("more than %d subscriptions to resources", mostSubscriptions)
 	}
+	a.followLocked(sub, uri)
+	return nil
+}
+
+// followOnly replaces all that sub follows.
+func (a *audience) followOnly(sub *subscriber, uris []string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for uri := range sub.uris {
+		a.unfollowLocked(sub, uri)
+	}
+	for _, uri := range uris {
+		a.followLocked(sub, uri)
+	}
+}
+
+func (a *audience) followLocked(sub *subscriber, uri string) {
 	if a.followers == nil {
 		a.followers = map[string]map[*subscriber]bool{}
 	}
@@ -117,7 +134,6 @@ func (a *audience) follow(sub *subscriber, uri string) error {
 		sub.uris = map[string]bool{}
 	}
 	a.followers[uri][sub], sub.uris[uri] = true, true
-	return nil
 }
 
 func (a *audience) unfollow(sub *subscriber, uri string) {

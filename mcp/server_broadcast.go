@@ -9,8 +9,14 @@ import (
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
 )
 
-// listChanged announces a change once the list has settled.
 func (s *Server) listChanged(l listKind) {
+	method, _ := l.notification()
+	s.reportChange(Change{Method: method})
+	s.announceSoon(l)
+}
+
+// announceSoon announces a change once the list has settled.
+func (s *Server) announceSoon(l listKind) {
 	if s.sessions.isEmpty() {
 		return
 	}

@@ -5,10 +5,11 @@ import (
 	"context"
 	"maps"
 
+	"github.com/belay-mcp/belay/internal/wire"
 	"github.com/belay-mcp/belay/jsonrpc"
 )
 
-func (s *Server) initialize(_ context.Context, req *ServerRequest[*InitializeParams]) (*InitializeResult, error) {
+func (s *Server) initialize(ctx context.Context, req *ServerRequest[*InitializeParams]) (*InitializeResult, error) {
 	ss := req.Session
 	offered := ss.revisions & legacyRevisions
 	if offered == 0 {
@@ -28,6 +29,9 @@ func (s *Server) initialize(_ context.Context, req *ServerRequest[*InitializePar
 	if again {
 		return nil, errorf(jsonrpc.CodeInternalError, `duplicate "initialize" received`)
 	}
+	if err := ss.rememberHandshake(ctx, req.Params, rev); err != nil {
+		return nil, err
+	}
 	ss.keepAlive()
 	return &InitializeResult{
 		Capabilities: s.capabilities(), Instructions: s.opts.Instructions,
@@ -43,7 +47,13 @@ func (s *Server) initialized(ctx context.Context, req *InitializedRequest) {
 		ss.state.InitializedParams = cmp.Or(req.Params, new(InitializedParams))
 	}
 	ss.mu.Unlock()
-	if first && s.opts.InitializedHandler != nil {
+	if !first {
+		return
+	}
+	if err := ss.remember(ctx, func(m *wire.Memory) { m.Initialized = true }); err != nil {
+		ss.owner().Trouble(ctx, err)
+	}
+	if s.opts.InitializedHandler != nil {
 		s.opts.InitializedHandler(ctx, req)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"github.com/belay-mcp/belay/internal/wire"
 )
 
 // The protocol's logging levels, as levels of package slog.
@@ -50,7 +52,10 @@ func levelOf(severity slog.Level) LoggingLevel {
 	return best
 }
 
-func (*Server) setLevel(_ context.Context, req *ServerRequest[*SetLoggingLevelParams]) (*emptyResult, error) {
+func (*Server) setLevel(ctx context.Context, req *ServerRequest[*SetLoggingLevelParams]) (*emptyResult, error) {
+	if err := req.Session.remember(ctx, func(m *wire.Memory) { m.LogLevel = string(req.Params.Level) }); err != nil {
+		return nil, err
+	}
 	req.Session.mu.Lock()
 	defer req.Session.mu.Unlock()
 	req.Session.state.LogLevel = req.Params.Level

@@ -137,6 +137,7 @@ func (ss *ServerSession) InFlight() []RequestStatus { return inFlight(ss, ss.con
 //
 // Called from a handler, it sets all that going and returns nil at once.
 func (ss *ServerSession) Close() error {
+	ss.closingEverywhere()
 	ss.endIdleStreams()
 	return ss.conn.Close()
 }
@@ -144,6 +145,7 @@ func (ss *ServerSession) Close() error {
 // Shutdown is like Close, but the grace period lasts until ctx ends. If that comes
 // first, Shutdown returns ctx's error and the rest happens in the background.
 func (ss *ServerSession) Shutdown(ctx context.Context) error {
+	ss.closingEverywhere()
 	ss.endIdleStreams()
 	return ss.conn.Shutdown(ctx)
 }

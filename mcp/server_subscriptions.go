@@ -14,6 +14,11 @@ func (s *Server) ResourceUpdated(ctx context.Context, params *ResourceUpdatedNot
 	if params == nil {
 		return errNilParams
 	}
+	s.reportChange(Change{notifyResourceUpdated, params})
+	return s.announceUpdate(ctx, params)
+}
+
+func (s *Server) announceUpdate(ctx context.Context, params *ResourceUpdatedNotificationParams) error {
 	n := news{notifyResourceUpdated, clonePtr(params)}
 	broadcast(ctx, s.audience.followersOf(params.URI, n, nil), n)
 	return ctx.Err()
@@ -96,6 +101,9 @@ func (s *Server) subscribe(ctx context.Context, req *SubscribeRequest) (*emptyRe
 	if req.Session.conn.Closing() {
 		s.audience.remove(sub) // The session may already have cleaned up.
 	}
+	if err := req.Session.rememberSubscription(ctx, req.Params.URI, true); err != nil {
+		return nil, err
+	}
 	return new(emptyResult), nil
 }
 
@@ -107,6 +115,9 @@ func (s *Server) unsubscribe(ctx context.Context, req *UnsubscribeRequest) (*emp
 		return nil, err
 	}
 	s.audience.unfollow(req.Session.legacySubscriber(), req.Params.URI)
+	if err := req.Session.rememberSubscription(ctx, req.Params.URI, false); err != nil {
+		return nil, err
+	}
 	return new(emptyResult), nil
 }
 

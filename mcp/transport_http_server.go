@@ -23,23 +23,29 @@ type StreamableServerTransport struct {
 	Stateless bool
 	// EventStore, if set, lets a client resume a broken stream.
 	EventStore EventStore
+	// Options, if set, give JSONResponse, MaxRequestBodyBytes, OnRequestSummary and
+	// StreamKeepAlive. The rest of them are the business of whoever routes requests.
+	Options *StreamableHTTPOptions
 
 	connected atomic.Pointer[connectedTransport]
 }
 
 type connectedTransport struct {
 	session *streamable.Session
-	limits  *wire.Limits
+	setup   *wire.Setup
+	opts    StreamableHTTPOptions
 }
 
 // Connect implements [Transport].
 func (t *StreamableServerTransport) Connect(ctx context.Context) (Connection, error) {
-	setup := wire.SetupFrom(ctx)
+	setup, opts := wire.SetupFrom(ctx), orZero(t.Options)
+	opts.EventStore = t.EventStore
 	session := streamable.NewSession(t.SessionID, &streamable.Options{
-		Store: t.EventStore, KeepAlive: streamable.NewPulse(DefaultStreamKeepAlive), Trouble: setup.Trouble,
+		Store: t.EventStore, KeepAlive: streamable.NewPulse(setting(opts.StreamKeepAlive, DefaultStreamKeepAlive, 0)), Trouble: setup.Trouble,
+		JSON: opts.JSONResponse, Shared: setup.Shared != nil,
 	}, &setup.Limits)
 	session.Listen()
-	if !t.connected.CompareAndSwap(nil, &connectedTransport{session, &setup.Limits}) {
+	if !t.connected.CompareAndSwap(nil, &connectedTransport{session, setup, opts}) {
 		return nil, errors.New("transport already connected")
 	}
 	setup.WatchesStalls, setup.Streamable = true, true
@@ -71,13 +77,19 @@ func (t *StreamableServerTransport) ServeHTTP(w http.ResponseWriter, req *http.R
 		c.session.Delete()
 		w.WriteHeader(http.StatusNoContent)
 	default:
-		p := readPost(w, req, 0, c.limits)
+		p := readPost(w, req, c.opts.MaxRequestBodyBytes, &c.setup.Limits)
 		if p == nil || !p.admit(unknownRevision, nil) {
 			return
+		}
+		if shared := c.setup.Shared; shared != nil {
+			if err := shared.Forward(req.Context(), p.Items); err != nil {
+				p.refuseForNow(err)
+				return
+			}
 		}
 		if t.SessionID != "" && orZero(p.Request()).Method == methodInitialize {
 			w.Header().Set(streamable.SessionHeader, t.SessionID)
 		}
-		p.serve(c.session, &StreamableHTTPOptions{EventStore: t.EventStore})
+		p.serve(c.session, &c.opts)
 	}
 }

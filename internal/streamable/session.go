@@ -21,6 +21,8 @@ type Options struct {
 	Store Store
 	// KeepAlive, if set, breaks the silence of event streams.
 	KeepAlive *Pulse
+	// Shared says that a session may go on in other processes when it has ended here.
+	Shared bool
 	// Trouble takes faults that have no caller to return to.
 	Trouble func(error)
 }
@@ -75,7 +77,7 @@ func (s *Session) ServePost(w http.ResponseWriter, r *http.Request, st *Stream, 
 		if s.deliver(st) {
 			w.WriteHeader(http.StatusAccepted)
 		} else {
-			SessionNotFound(w)
+			s.refuseEnded(w)
 		}
 		return
 	}

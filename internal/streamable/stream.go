@@ -160,7 +160,7 @@ var errTooLate = jsonrpc2.Unavailable(errors.New("the server is shutting down"))
 // refuseLate tells a client that its POST met the end of the session, and did not run.
 func (s *Stream) refuseLate(w http.ResponseWriter, r *http.Request) {
 	if s.session.id != "" && Header(r.Header, SessionHeader) != "" {
-		SessionNotFound(w)
+		s.session.refuseEnded(w)
 		return
 	}
 	var id jsonrpc.ID

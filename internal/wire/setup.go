@@ -49,6 +49,8 @@ type Setup struct {
 	Restartable bool
 	// FirstCallID, if set, is where the numbering of calls to the peer begins.
 	FirstCallID int64
+	// Shared, if set, says that other processes have copies of the session.
+	Shared *Shared
 	// EndIdleStreams ends the HTTP responses that no request is waiting on.
 	EndIdleStreams func()
 }
