@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/jsonrpc2"
 	"github.com/belay-mcp/belay/internal/wire"
 )
 
@@ -65,6 +66,9 @@ func (*Server) setLevel(ctx context.Context, req *ServerRequest[*SetLoggingLevel
 // logLevel returns the least level that the client wants in ctx, or "" for none.
 func (ss *ServerSession) logLevel(ctx context.Context) LoggingLevel {
 	if meta := ss.modernMeta(ctx); meta != nil {
+		if in := jsonrpc2.From(ctx); in != nil && in.Request().Method == methodListen {
+			return "" // A listen stream must not carry log messages.
+		}
 		level, _ := meta.members[MetaKeyLogLevel].(string)
 		return LoggingLevel(level)
 	}

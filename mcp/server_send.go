@@ -138,6 +138,12 @@ func (ss *ServerSession) sample(ctx context.Context, request InputRequest) (*Cre
 	if err := ss.mayCall(ctx, methodCreateMessage); err != nil {
 		return nil, err
 	}
+	if init := ss.InitializeParams(); init != nil {
+		// Tools must not even be sent: a client that does not know them may ignore them.
+		if missing := lacks(init.Capabilities, request); missing != nil && missing.Required.Sampling.Tools != nil {
+			return nil, missing
+		}
+	}
 	got, err := ss.send(ctx, methodCreateMessage, completeInput(request))
 	if narrow, ok := got.(*CreateMessageResult); ok && narrow != nil {
 		got = narrow.withTools()
