@@ -1,0 +1,140 @@
+package mcp_test
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"github.com/belay-mcp/belay/jsonrpc"
+	"github.com/belay-mcp/belay/mcp"
+)
+
+// A cursor is refused, or leads to the end of the list.
+func FuzzCursor(f *testing.F) {
+	for _, seed := range []string{"", "YWZ0ZXI6Yg", "YWZ0ZXI6", "YWZ0ZXI6Yg==", "2", "\x00"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, cursor string) {
+		ftBubble(t, func(t *testing.T) {
+			all, s := []string{"a", "b", "c", "d", "e"}, mcp.NewServer(ftImpl, &mcp.ServerOptions{PageSize: 2})
+			for _, name := range all {
+				ftTool(s, name, nil)
+			}
+			names := []string{}
+			for tool, err := range ftModernPipe.connect(t, s, nil).Tools(t.Context(), &mcp.ListToolsParams{Cursor: cursor}) {
+				if err != nil {
+					ftCode(t, err, jsonrpc.CodeInvalidParams)
+					ftEqual(t, len(names), 0)
+					return
+				}
+				names = append(names, tool.Name)
+			}
+			ftEqual(t, names, all[len(all)-len(names):])
+		})
+	})
+}
+
+// Whatever a call holds, it gets one answer, and no handler of the SDK's panics.
+func FuzzServerAnswersEveryCall(f *testing.F) {
+	for _, method := range []string{
+		"initialize", "server/discover", "tools/list", "tools/call", "prompts/get", "resources/read", "resources/subscribe",
+		"subscriptions/listen", "completion/complete", "logging/setLevel", "notifications/progress", "unknown",
+	} {
+		for _, params := range []string{
+			`null`, `[]`, `{"name":null,"uri":7,"ref":null,"_meta":[]}`, `{"name":"blocks","arguments":{"tags":[1]},"uri":"file:///t/%"}`,
+			`{"name":"asks","requestState":"s","inputResponses":{"a":null},"notifications":{},` + ftModernMeta + `}`,
+		} {
+			f.Add(method, params)
+		}
+	}
+	f.Fuzz(func(t *testing.T, method, params string) {
+		id, _ := jsonrpc.MakeID("fuzz")
+		line, err := jsonrpc.EncodeMessage(&jsonrpc.Request{ID: id, Method: method, Params: json.RawMessage(params)})
+		if err != nil {
+			t.Skip("the params are not JSON")
+		}
+		ftBubble(t, func(t *testing.T) {
+			answers := 0
+			for text := range strings.Lines(ftPipe(t, ftAllFeaturesServer(), ftHello(ftLegacy)+"\n"+string(line))) {
+				msg, err := jsonrpc.DecodeMessage([]byte(text))
+				ftOK(t, err)
+				if resp, ok := msg.(*jsonrpc.Response); ok && resp.ID == id {
+					answers++
+					ftEqual(t, resp.Error != nil && strings.Contains(resp.Error.Error(), "panicked"), false)
+				}
+			}
+			ftEqual(t, answers, 1)
+		})
+	})
+}
+
+// Whatever a server answers, each call returns.
+func FuzzClientSurvivesEveryResult(f *testing.F) {
+	for _, seed := range []string{
+		`null`, `[]`, `{}`, `{"tools":[null],"prompts":[null],"content":[null],"contents":[null],"messages":[null],"nextCursor":""}`,
+		`{"tools":[{"name":"t","inputSchema":{"x-mcp-header":1}}],"ttlMs":1e30,"content":[{"type":"new"}]}`,
+		`{"resultType":"input_required","inputRequests":{"a":{"method":"elicitation/create","params":null},"b":{"method":"roots/list"}}}`,
+		`{"resultType":"input_required","inputRequests":{"a":{"method":"sampling/createMessage","params":{"messages":[null]}}}}`,
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, result string) {
+		if !json.Valid([]byte(result)) || strings.ContainsAny(result, "\r\n") {
+			t.Skip("it is not one line of JSON")
+		}
+		ftBubble(t, func(t *testing.T) {
+			c := mcp.NewClient(ftImpl, &mcp.ClientOptions{
+				Logger: ftQuiet, Limits: mcp.Limits{MaxListPages: 3}, ElicitationHandler: ftUser().ElicitationHandler,
+				CreateMessageHandler: func(context.Context, *mcp.CreateMessageRequest) (*mcp.CreateMessageResult, error) {
+					return &mcp.CreateMessageResult{Content: ftWords}, nil
+				},
+			})
+			cs := ftConnect(t, c, ftScripted(func(req *jsonrpc.Request) string {
+				if req.Method == "server/discover" {
+					return ftAnswer(req.ID, `{"supportedVersions":["2026-07-28"]}`)
+				}
+				return ftAnswer(req.ID, result)
+			}), ftModern)
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			returned := func(_ any, err error) {
+				if ctx.Err() != nil || err != nil && strings.Contains(err.Error(), "panicked") {
+					t.Errorf("a call hung or panicked: %v", err)
+				}
+			}
+			for tool, err := range cs.Tools(ctx, nil) {
+				returned(tool, err)
+			}
+			returned(cs.CallTool(ctx, &mcp.CallToolParams{Name: "t"}))
+			returned(cs.GetPrompt(ctx, nil))
+			returned(cs.ReadResource(ctx, nil))
+		})
+	})
+}
+
+// What a protocol type has written, it reads back as the same.
+func FuzzProtocolTypes(f *testing.F) {
+	for _, seed := range []string{
+		`{}`, ftDone, `{"type":"resource","resource":{"blob":""},"annotations":{"priority":0}}`,
+		`{"a":{"method":"roots/list"}}`, `{"a":{"action":"accept"}}`, `{"role":"user","content":[{"type":"tool_use"}]}`,
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		if !json.Valid(text) || !utf8.Valid(text) || text[0] != '{' {
+			t.Skip("it is not a JSON object")
+		}
+		for _, name := range slices.Sorted(maps.Keys(ftCodecs)) {
+			if once, err := ftCodecs[name](text); err == nil {
+				if twice, err := ftCodecs[name](once); err != nil || string(twice) != string(once) {
+					t.Errorf("%s: %s comes back as %s, %v", name, once, twice, err)
+				}
+			}
+		}
+	})
+}
