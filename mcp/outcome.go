@@ -55,6 +55,7 @@ type Outcome struct {
 	Duration time.Duration
 	// Err is why the request was not answered. For one that was, it is the error that
 	// it was answered with, or on a server the error behind a tool's IsError result.
+	// Its text may quote the request's arguments.
 	Err error
 	// ResultLost says that a handler finished its work and nobody received it.
 	ResultLost bool
@@ -84,7 +85,7 @@ type RequestStatus struct {
 // AfterOutcome has f called with the outcome of the request whose handler's context
 // is ctx, just before the observers are. It lets middleware finish what it began,
 // such as a span, knowing whether the response got through. It reports false if
-// ctx belongs to no such request.
+// ctx belongs to no request, or to a notification.
 func AfterOutcome(ctx context.Context, f func(Outcome)) bool {
 	in := jsonrpc2.From(ctx)
 	if in == nil {

@@ -243,7 +243,8 @@ func (s *Server) Run(ctx context.Context, t Transport) error {
 }
 
 // Sessions yields the sessions that are open now, oldest first. A stateless HTTP
-// request has one for as long as it lasts.
+// request has one for as long as it lasts. A session that has closed is not among
+// them, even if one of its handlers is still running.
 func (s *Server) Sessions() iter.Seq[*ServerSession] { return slices.Values(s.sessions.all()) }
 
 // Shutdown refuses new sessions for good, and shuts down those that are open as
