@@ -140,6 +140,10 @@ func TestTraceRedacts(t *testing.T) {
 	p.stderr.has(t, "> POST "+s.url, "< 200 OK", `write: {"jsonrpc":"2.0"`, `"text":"Bearer [redacted]"`, "Mcp-Session-Id: [redacted]")
 	p.stderr.lacks(t, "-secret")
 
+	u := newUser(t)
+	u.env = append(u.env, "DEPLOY_TOKEN=inherited-secret")
+	u.start(onStdio("call", "--trace", "env", "name=DEPLOY_TOKEN")...).prints("inherited-secret\n").stderr.lacks(t, "-secret")
+
 	p = belay(t, "call", "--trace", s.url, "refuse", "password=fourth-secret").exits(1)
 	p.stderr.has(t, `"password":"[redacted]"`)
 	p.stderr.lacks(t, "-secret")

@@ -23,6 +23,10 @@ func TestConfiguredServers(t *testing.T) {
 	u.start("call", "local", "env", "name=GREETING").prints("hello there\n")
 	u.start("servers").exits(0).stdout.has(t, ".mcp.json\n  local   "+self+" serve\n", "  remote  "+s.url+"?token=[redacted]\n")
 
+	u.write("secrets.json", `{"s": {"command": ["c", "--api-key", "1-secret", "--token=2-secret", "Authorization: Bearer 3-secret", "db://me:4-secret@host"]}}`)
+	u.start("servers", "--config", "secrets.json").exits(0).stdout.
+		has(t, "c --api-key [redacted] --token=[redacted] Authorization: Bearer [redacted] db://me:[redacted]@host")
+
 	u.write("broken.json", "{\n  \"servers\": {\n    \"é\": oops }}")
 	u.start("info", "--config", "broken.json", "local").fails(2, "broken.json:3:10: ")
 	u.start("info", "--config", "absent.json", "local").fails(2, "absent.json")

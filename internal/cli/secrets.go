@@ -2,6 +2,7 @@ package cli
 
 import (
 	"net/url"
+	"os"
 	"strings"
 
 	"github.com/belay-mcp/belay/internal/cli/console"
@@ -20,20 +21,41 @@ func (a *app) noteHeader(name, value string) {
 	a.noteSecret(name, value[strings.LastIndexByte(value, ' ')+1:])
 }
 
-func (a *app) noteCommandSecrets(s hostconfig.Server) {
-	for name, value := range s.Env {
+// noteSecrets finds those in a server's URL, or in what its command is given.
+func (a *app) noteSecrets(s hostconfig.Server) {
+	if s.URL != "" {
+		a.noteURL(s.URL)
+		return
+	}
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
 		a.noteSecret(name, value)
 	}
+	for name, value := range s.Env {
+		a.noteSecret(name, value)
+		a.noteURL(value)
+	}
 	for i, arg := range s.Command {
+		a.noteURL(arg)
 		if name, value, ok := strings.Cut(arg, "="); ok {
 			a.noteSecret(name, value)
-		} else if i > 0 && strings.HasPrefix(s.Command[i-1], "-") {
+			a.noteURL(value)
+		}
+		if name, value, ok := strings.Cut(arg, ":"); ok {
+			a.noteHeader(name, value)
+		}
+		if i > 0 && strings.HasPrefix(s.Command[i-1], "-") && !strings.Contains(s.Command[i-1], "=") {
 			a.noteSecret(s.Command[i-1], arg)
 		}
 	}
 }
 
-func (a *app) noteURLSecrets(u *url.URL) {
+// noteURL finds a password and secret parameters, if text is a URL.
+func (a *app) noteURL(text string) {
+	u, err := url.Parse(text)
+	if err != nil {
+		return
+	}
 	if password, ok := u.User.Password(); ok {
 		a.Secrets.Add(password)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -57,10 +56,7 @@ the same name, that name is the first one's.`,
 }
 
 func (a *app) withoutSecrets(s hostconfig.Server) hostconfig.Server {
-	a.noteCommandSecrets(s)
-	if u, err := url.Parse(s.URL); err == nil {
-		a.noteURLSecrets(u)
-	}
+	a.noteSecrets(s)
 	s.URL = a.Secrets.Mask(s.URL)
 	for i, word := range s.Command {
 		s.Command[i] = a.Secrets.Mask(word)

@@ -34,8 +34,8 @@ func (a *app) targetFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&a.inputs, "input", nil, "the value of a configuration file's ${input:id}, as `id=value`")
 	flags.StringArrayVarP(&a.headers, "header", "H", nil, "an HTTP header, as `'Name: value'`")
-	flags.StringVar(&a.transport, "transport", "", "`http` or sse, in place of finding out")
-	flags.StringVar(&a.revision, "revision", "", "the protocol revision to insist on, such as `2025-11-25`")
+	flags.StringVar(&a.transport, "transport", "", "the transport to use, `http|sse`, in place of finding out")
+	flags.StringVar(&a.revision, "revision", "", "the protocol `revision` to insist on, such as 2025-11-25")
 	flags.BoolVar(&a.trace, "trace", false, "show every message on standard error, with secrets redacted")
 	flags.BoolVarP(&a.quiet, "quiet", "q", false, "show no progress, logs or notes")
 	completeFlag(cmd, "transport", httpTransports)
@@ -90,7 +90,7 @@ func (a *app) newTarget(server hostconfig.Server) (*target, error) {
 	if revisions := mcp.SupportedProtocolVersions(); a.revision != "" && !slices.Contains(revisions, a.revision) {
 		return nil, failf(exitUsage, "unknown revision %q; choose from %s", a.revision, strings.Join(revisions, ", "))
 	}
-	a.noteCommandSecrets(server)
+	a.noteSecrets(server)
 	if t.URL != "" {
 		return t, a.prepareHTTP(t)
 	}
@@ -113,7 +113,6 @@ func (a *app) prepareHTTP(t *target) error {
 	if t.Name == "" {
 		t.Name = u.Host
 	}
-	a.noteURLSecrets(u)
 	if a.transport != "" {
 		if !slices.Contains(httpTransports, a.transport) {
 			return withCode(exitUsage, suggest.Unknown("transport", a.transport, httpTransports))

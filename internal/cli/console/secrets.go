@@ -19,7 +19,7 @@ const (
 
 var (
 	secretName = regexp.MustCompile(`(?i)secret|passw(or)?d|passphrase|credential|authorization|cookie|signature|` +
-		`(token|(api|access|private)[-_]?key)$|(^|[-_])(key|auth|pat|sig|pwd)$`)
+		`(token|(api|access|private)[-_]?key)$|(^|[-_])(key|auth|pat|sig)$`)
 	textMember = regexp.MustCompile(`"([\w.-]{1,64})"\s*:\s*"(?:[^"\\]|\\.)*"`)
 )
 

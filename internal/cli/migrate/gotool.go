@@ -18,7 +18,7 @@ func (p *Plan) goTool(ctx context.Context, args ...string) (string, error) {
 	cmd.Env = append(cmd.Environ(), "GOWORK=off")
 	out, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("go %s: %w\n%s", args[0], err, bytes.TrimSpace(diagnostics.Bytes()))
+		return "", fmt.Errorf("go %s: %w\n%s", strings.Join(args, " "), err, bytes.TrimSpace(diagnostics.Bytes()))
 	}
 	return string(out), nil
 }

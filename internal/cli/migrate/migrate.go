@@ -20,6 +20,8 @@ const (
 
 	// reference is the official version whose API Belay has.
 	reference = "v1.9.1"
+	// placeholder is the version of Belay in a go.mod that replaces it with a checkout.
+	placeholder = "v0.0.0"
 	// origin begins the comment in go.mod that keeps the version to go back to.
 	origin = "// was " + official + " "
 )
@@ -107,7 +109,8 @@ func Back(dir string) (*Plan, error) {
 	if r := p.replacement(official); r != nil && filepath.Base(r.New.Path) == "shim" {
 		err = p.mod.DropReplace(official, r.Old.Version)
 	}
-	err = errors.Join(err, p.mod.AddRequire(official, version), p.mod.DropReplace(belay, ""), p.mod.DropRequire(belay))
+	err = errors.Join(err, p.mod.AddRequire(official, version),
+		p.mod.DropReplace(belay, ""), p.mod.DropExclude(belay, placeholder), p.mod.DropRequire(belay))
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +141,7 @@ func (p *Plan) findSource(ctx context.Context, given string) (source, error) {
 			dir = "./" + dir
 		}
 	}
-	return source{version: "v0.0.0", dir: filepath.ToSlash(dir)}, err
+	return source{version: placeholder, dir: filepath.ToSlash(dir)}, err
 }
 
 // addShim takes the shim from the same checkout or commit as Belay.
@@ -154,5 +157,6 @@ func (p *Plan) addShim(ctx context.Context, s source) error {
 	if err != nil {
 		return err
 	}
-	return p.mod.AddReplace(official, "", shim, version)
+	// The shim requires the placeholder, which cannot be fetched and outranks a commit.
+	return errors.Join(p.mod.AddReplace(official, "", shim, version), p.mod.AddExclude(belay, placeholder))
 }
