@@ -14,6 +14,8 @@ import (
 type encoder struct {
 	buf []byte
 	err error
+	// forPeer has defaults spelled out, where otherwise a value encodes as it came.
+	forPeer bool
 }
 
 // A memberWriter is a protocol type that writes its own members, apart from its
@@ -41,7 +43,7 @@ func (e *encoder) finish() ([]byte, error) {
 		text = bytes.Clone(e.buf)
 	}
 	if cap(e.buf) <= largestKept {
-		e.err = nil
+		e.err, e.forPeer = nil, false
 		encoders.Put(e)
 	}
 	return text, err

@@ -102,6 +102,7 @@ func encodeResult(res Result, m *method, rev revision, serverInfo []byte) ([]byt
 
 func encodeAfresh(res Result, m *method, rev revision, serverInfo []byte) ([]byte, error) {
 	e := newObject()
+	e.forPeer = true
 	resultType := resultComplete
 	var meta []byte
 	if w, ok := ownWriter(res); ok {
@@ -125,6 +126,11 @@ func encodeAfresh(res Result, m *method, rev revision, serverInfo []byte) ([]byt
 				meta = value
 			case "resultType":
 				resultType, _ = jsonscan.Text(value)
+			case "cacheScope":
+				if string(value) == `""` && m.cacheable {
+					value = []byte(`"public"`)
+				}
+				e.member(key, value)
 			default:
 				e.member(key, value)
 			}

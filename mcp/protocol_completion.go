@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/belay-mcp/belay/internal/jsoncodec"
+	"github.com/belay-mcp/belay/internal/jsonscan"
 )
 
 // CompleteParams ask for values that an argument could take.
@@ -75,6 +76,33 @@ type CompleteResult struct {
 	typedResult
 	Meta       `json:"_meta,omitempty"`
 	Completion CompletionResultDetails `json:"completion"`
+
+	saidNoMore bool // it came with "hasMore": false
+}
+
+// MarshalJSON implements [encoding/json.Marshaler].
+func (r *CompleteResult) MarshalJSON() ([]byte, error) { return marshalResult(r, r.Meta, r.ResultType) }
+
+func (r *CompleteResult) writeMembers(e *encoder) {
+	c := r.Completion
+	e.key("completion").open('{')
+	if c.HasMore || r.saidNoMore {
+		e.key("hasMore").value(c.HasMore)
+	}
+	if c.Total != 0 {
+		e.key("total").value(c.Total)
+	}
+	e.key("values").value(c.Values)
+	e.close('}')
+}
+
+// UnmarshalJSON implements [encoding/json.Unmarshaler].
+func (r *CompleteResult) UnmarshalJSON(data []byte) error { return unmarshal(data, r) }
+
+func (r *CompleteResult) readJSON(data []byte) error {
+	type fields CompleteResult
+	r.saidNoMore = string(jsonscan.Field(data, "completion", "hasMore")) == "false"
+	return jsoncodec.Unmarshal(data, (*fields)(r))
 }
 
 // CompletionResultDetails are up to 100 suggestions.

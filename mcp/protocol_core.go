@@ -122,6 +122,9 @@ func (c Cacheable) GetTTLMs() int { return c.TTLMs }
 func (c Cacheable) GetCacheScope() string { return c.CacheScope }
 
 func (c Cacheable) writeHints(e *encoder) {
+	if e.forPeer && c.CacheScope == "" {
+		c.CacheScope = "public"
+	}
 	e.key("ttlMs").value(c.TTLMs)
 	e.key("cacheScope").text(c.CacheScope)
 }

@@ -95,19 +95,6 @@ var ftCodecs = map[string]func([]byte) ([]byte, error){
 	"ToolUseContent":                        ftRecodeBlock[mcp.SamplingMessageV2],
 }
 
-// ftDefaults are the examples that come back with a default value spelled out or
-// left out, as encoding/json has always written these types. Each has the one
-// replacement that turns its compact text into what is written.
-var ftDefaults = map[string][2]string{
-	"result-with-unstructured-text.json": {`,"isError":false`, ""},
-	"call-tool-result-response.json":     {`,"isError":false`, ""},
-	"single-completion-value.json":       {`,"hasMore":false`, ""},
-	"completion-result-response.json":    {`,"hasMore":false`, ""},
-	"read-resource-result-response.json": {`"contents":`, `"ttlMs":0,"cacheScope":"","contents":`},
-
-	"input-required-result-with-elicitation-and-sampling-and-request-state.json": {`"message":`, `"mode":"form","message":`},
-}
-
 func TestProtocolExamplesSurviveDecodingAndEncoding(t *testing.T) {
 	files, err := filepath.Glob(filepath.Join(testenv.Data(t, "mcp-schema", "examples-"+ftModern), "*", "*.json"))
 	if err != nil || len(files) == 0 {
@@ -145,8 +132,7 @@ func TestProtocolExamplesSurviveDecodingAndEncoding(t *testing.T) {
 			ftOK(t, err)
 			var want bytes.Buffer
 			ftOK(t, json.Compact(&want, text))
-			change := ftDefaults[filepath.Base(file)]
-			ftSameJSON(t, json.RawMessage(again), strings.Replace(want.String(), change[0], change[1], 1))
+			ftSameJSON(t, json.RawMessage(again), want.String())
 		})
 	}
 }

@@ -44,6 +44,11 @@ func (m InputRequestMap) MarshalJSON() ([]byte, error) {
 		return []byte("null"), nil
 	}
 	e := newObject()
+	m.write(e)
+	return e.finish()
+}
+
+func (m InputRequestMap) write(e *encoder) {
 	for _, key := range slices.Sorted(maps.Keys(m)) {
 		request := m[key]
 		if request == nil {
@@ -52,14 +57,16 @@ func (m InputRequestMap) MarshalJSON() ([]byte, error) {
 		}
 		e.member([]byte(key), []byte("{"))
 		e.key("method").text(request.inputMethod())
-		if isNil(request) {
+		switch form, _ := request.(*ElicitParams); {
+		case isNil(request):
 			e.key("params").raw(emptyObject)
-		} else {
+		case !e.forPeer && form != nil && form.RequestedSchema != nil:
+			e.key("params").value(form) // A form need not state its mode.
+		default:
 			e.key("params").value(completeInput(request))
 		}
 		e.close('}')
 	}
-	return e.finish()
 }
 
 // completeInput returns request with the members that the protocol requires.
@@ -166,7 +173,9 @@ func (w inputWanted) any() bool { return w.requests != nil || w.state != "" }
 // write reports whether the result is nothing but a request for input.
 func (w inputWanted) write(e *encoder) bool {
 	if w.requests != nil {
-		e.key("inputRequests").value(w.requests)
+		e.key("inputRequests").open('{')
+		w.requests.write(e)
+		e.close('}')
 	}
 	e.optionalText("requestState", w.state)
 	return w.any() && !w.answered

@@ -90,6 +90,7 @@ type ReadResourceResult struct {
 	RequestState  string          `json:"requestState,omitempty"`
 
 	resultType string
+	noHints    bool // it came without cache hints
 }
 
 // NeedsInput reports whether the server wants the request sent again, with the
@@ -110,7 +111,9 @@ func (r *ReadResourceResult) writeMembers(e *encoder) {
 	if r.inputWanted().write(e) {
 		return
 	}
-	r.writeHints(e)
+	if e.forPeer || !r.noHints || r.Cacheable != (Cacheable{}) {
+		r.writeHints(e)
+	}
 	if r.Contents == nil {
 		e.key("contents").value(nil)
 		return
@@ -126,6 +129,7 @@ func (r *ReadResourceResult) readJSON(data []byte) error {
 	type fields ReadResourceResult
 	*r = ReadResourceResult{}
 	r.resultType, _ = jsonscan.Text(jsonscan.Field(data, "resultType"))
+	r.noHints = jsonscan.Field(data, "ttlMs") == nil
 	return jsoncodec.Unmarshal(data, (*fields)(r))
 }
 

@@ -163,8 +163,9 @@ type CallToolResult struct {
 	InputRequests InputRequestMap `json:"inputRequests,omitempty"`
 	RequestState  string          `json:"requestState,omitempty"`
 
-	resultType string
-	err        error
+	resultType  string
+	err         error
+	saidNoError bool // it came with "isError": false
 }
 
 // SetError marks the result as failed for err, whose text becomes the content if
@@ -197,7 +198,9 @@ func (r *CallToolResult) writeMembers(e *encoder) {
 	if r.StructuredContent != nil {
 		e.key("structuredContent").value(r.StructuredContent)
 	}
-	e.flag("isError", r.IsError)
+	if r.IsError || r.saidNoError {
+		e.key("isError").value(r.IsError)
+	}
 }
 
 func (r *CallToolResult) readJSON(data []byte) error {
@@ -212,7 +215,7 @@ func (r *CallToolResult) readJSON(data []byte) error {
 		case "structuredContent":
 			r.StructuredContent = structuredValue(value)
 		case "isError":
-			r.IsError = d.flag(key, value)
+			r.IsError, r.saidNoError = d.flag(key, value), string(value) == "false"
 		case "inputRequests":
 			d.fail(key, r.InputRequests.readJSON(value))
 		case "requestState":

@@ -67,6 +67,8 @@ var allowed = []allowance{
 	allow("modern-log-level", `_meta with bad log level`, ` => .*-32602`),
 	allow("modern-subscribe", `^subscriptions/.*`+inModern+`refused: caller`, ` => .*boom`),
 	allow("input-capabilities", `^input/.*`+inModern+`no capability: `, ` => .*(-32021|requiredCapabilities|"status":400)`),
+	allow("sampling-tools", `^callbacks/.*@2025-11-25 \| (basic|unable) sampling with tools: `, dropped+`| => \{"error"`),
+	allow("as-received", `^middleware/.* tool ask: server receives .*\.params\.mode$`, `^"form"`+dropped),
 	allow("result-type", `^custom/.*`+inModern+`.*resultType$`, added+`"complete"$`),
 	allow("result-type", `^responses/.*"resultType":"other"\}: caller`, ` => \{"error"`),
 	allow("result-type", `^habits/.* gateway for 2025-11-25: .*resultType$`, `^"complete"`+dropped),
