@@ -18,11 +18,11 @@ func TestTaskOutlivesItsSession(t *testing.T) {
 	everyWay(t, func(t *testing.T, w way) {
 		s := newSite(t, nil, tasks.ServerOptions{})
 		first, began := s.connect(w), time.Now()
-		id := start(t, first, "task", job{Seconds: 600})
+		id := start(t, first, "task", job{Seconds: 70})
 		check(t, first.Close())
 		equal(t, "time to start and leave", time.Since(began), 0)
 
-		pass(5 * time.Minute)
+		pass(2 * lease)
 		for _, version := range []string{legacy, modern} {
 			task := get(tasks.Get(t.Context(), s.connect(way{version, w.http}), id))(t)
 			equal(t, "task", *task, tasks.Task{
@@ -31,7 +31,7 @@ func TestTaskOutlivesItsSession(t *testing.T) {
 		}
 		for _, version := range []string{legacy, modern} {
 			res := get(tasks.Wait(t.Context(), s.connect(way{version, w.http}), id, nil))(t)
-			equal(t, "output", res.StructuredContent.(map[string]any)["slept"], any(json.Number("600")))
+			equal(t, "output", res.StructuredContent.(map[string]any)["slept"], any(json.Number("70")))
 		}
 		equal(t, "runs", s.runs.Load(), 1)
 		equal(t, "log", s.log.String(), "")

@@ -46,11 +46,18 @@ func Start(ctx context.Context, cs *mcp.ClientSession, params *mcp.CallToolParam
 }
 
 func decodeStarted(text []byte, askedForTask bool) (*Task, error) {
-	if nested := jsonscan.Field(text, "task"); askedForTask && nested != nil {
+	kind, _ := jsonscan.Text(jsonscan.Field(text, "resultType"))
+	switch nested := jsonscan.Field(text, "task"); {
+	case askedForTask && nested != nil:
 		text = nested
-	} else if kind, _ := jsonscan.Text(jsonscan.Field(text, "resultType")); kind != "task" {
+	case kind == "", kind == "complete", kind == "input_required":
 		task := &Task{Status: Completed, Result: new(mcp.CallToolResult)}
-		return task, jsoncodec.Unmarshal(text, task.Result)
+		if err := jsoncodec.Unmarshal(text, task.Result); err != nil {
+			return nil, err
+		}
+		return task, nil
+	case kind != "task":
+		return nil, fmt.Errorf("unrecognized resultType %q", kind)
 	}
 	var w wireTask
 	if err := jsoncodec.Unmarshal(text, &w); err != nil {

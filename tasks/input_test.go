@@ -22,7 +22,7 @@ func TestInputFromEitherRevisionOnAnyProcess(t *testing.T) {
 			first := s.connect(w)
 			id := start(t, first, "interview", job{})
 			check(t, first.Close())
-			pass(time.Hour)
+			pass(2 * lease)
 			second := other.connect(way{version, w.http})
 			equal(t, "status", status(t, second, id), tasks.InputRequired)
 			equal(t, "result", await(t, second, id), "who! why!")
@@ -38,7 +38,7 @@ func TestTaskThatWaitsForInputNeedsNoProcess(t *testing.T) {
 		synctest.Wait()
 		s.runner.Close()
 		next := newSite(t, s.link.Store, tasks.ServerOptions{})
-		pass(time.Hour)
+		pass(2 * lease)
 		equal(t, "result", await(t, next.connect(w), id), "who! why!")
 	}, modern)
 }

@@ -1,0 +1,75 @@
+package tasks_test
+
+import (
+	"context"
+	"encoding/json"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/belay-mcp/belay/mcp"
+	"github.com/belay-mcp/belay/tasks"
+)
+
+type cannedResult struct {
+	mcp.ResultBase
+	text string
+}
+
+func (r *cannedResult) MarshalJSON() ([]byte, error) { return []byte(r.text), nil }
+
+// callCanned calls a tool on a server that answers it and every poll as it is told to.
+func callCanned(t *testing.T, created, polled string) (*mcp.CallToolResult, error) {
+	s := newSite(t, nil, tasks.ServerOptions{})
+	s.server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+			if text, ok := map[string]string{"tools/call": created, "tasks/get": polled}[method]; ok {
+				return &cannedResult{text: text}, nil
+			}
+			return next(ctx, method, req)
+		}
+	})
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+	defer cancel()
+	return tasks.Call(ctx, s.connect(way{version: modern}), call("task", job{}))
+}
+
+const working = `{"resultType":"task","taskId":"x","status":"working","createdAt":"20260101T000000Z","ttlMs":null}`
+
+var oddAnswers = []struct{ created, polled, want string }{
+	{working, `{"taskId":"x","status":"completed","ttlMs":1e300,"result":{"content":[{"type":"text","text":"fine"}]}}`, "fine"},
+	{working, `{"taskId":"x","status":"completed"}`, "sent no result"},
+	{working, `{"taskId":"x","status":"paused"}`, `unknown status "paused"`},
+	{working, `{"taskId":"x","status":"working","pollIntervalMs":-1}`, "deadline exceeded"},
+	{working, `{"taskId":"x","status":"input_required","inputRequests":{"k":{"method":"dance"}}}`, `unknown method "dance"`},
+	{`{"resultType":"task","status":"working"}`, "{}", "no taskId"},
+	{`{"resultType":"promise"}`, "{}", `unrecognized resultType "promise"`},
+}
+
+func TestOddAnswers(t *testing.T) {
+	for _, c := range oddAnswers {
+		synctest.Test(t, func(t *testing.T) {
+			if res, err := callCanned(t, c.created, c.polled); err != nil {
+				contains(t, "error", err.Error(), c.want)
+			} else {
+				equal(t, "result", textOf(res), c.want)
+			}
+		})
+	}
+}
+
+func FuzzAnswers(f *testing.F) {
+	for _, c := range oddAnswers {
+		f.Add(c.created, c.polled)
+	}
+	f.Fuzz(func(t *testing.T, created, polled string) {
+		if !json.Valid([]byte(created)) || !json.Valid([]byte(polled)) {
+			t.Skip()
+		}
+		synctest.Test(t, func(t *testing.T) {
+			if res, err := callCanned(t, created, polled); (res == nil) == (err == nil) {
+				t.Errorf("got %v and %v, want exactly one", res, err)
+			}
+		})
+	})
+}
