@@ -19,6 +19,7 @@ import (
 	"github.com/belay-mcp/belay/internal/memnet"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
+	"github.com/belay-mcp/belay/mcptest"
 )
 
 const (
@@ -86,7 +87,13 @@ func (l ftLink) transport(t *testing.T, s *mcp.Server) mcp.Transport {
 
 func (l ftLink) connect(t *testing.T, s *mcp.Server, opts *mcp.ClientOptions) *mcp.ClientSession {
 	t.Helper()
-	return ftConnect(t, mcp.NewClient(ftImpl, opts), l.transport(t, s), l.version)
+	link := &mcptest.Options{Revision: l.version, Client: mcp.NewClient(ftImpl, opts)}
+	if l.http != nil {
+		if link.Transport, link.Handler = mcptest.HTTP, *l.http; l.http.Stateless {
+			link.Transport = mcptest.StatelessHTTP
+		}
+	}
+	return mcptest.Connect(t, s, link)
 }
 
 func ftConnect(t *testing.T, c *mcp.Client, transport mcp.Transport, version string) *mcp.ClientSession {
