@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/mod/modfile"
@@ -56,7 +57,6 @@ func Forward(ctx context.Context, dir string, options Options) (*Plan, error) {
 	case replaced != nil:
 		return nil, unsuited("go.mod replaces %s with %s; remove that first", official, replaced.New.Path)
 	}
-	comment := modfile.Comment{Token: origin + was.Mod.Version}
 	source, err := p.findSource(ctx, options.Source)
 	if err != nil {
 		return nil, err
@@ -70,20 +70,17 @@ func Forward(ctx context.Context, dir string, options Options) (*Plan, error) {
 		return nil, err
 	}
 
-	err = p.mod.AddRequire(belay, source.version)
+	was.Syntax.Before = append(was.Syntax.Before, modfile.Comment{Token: origin + was.Mod.Version})
+	err = p.require(was, module.Version{Path: belay, Version: source.version})
 	if source.dir != "" {
 		err = errors.Join(err, p.mod.AddReplace(belay, "", source.dir, ""))
 	}
 	if err == nil && len(p.Shimmed) > 0 {
 		err = p.addShim(ctx, source)
-	} else {
-		err = errors.Join(err, p.mod.DropRequire(official))
 	}
 	if err != nil {
 		return nil, err
 	}
-	line := p.requirement(belay).Syntax
-	line.Before = append(line.Before, comment)
 	return p, p.finishGoMod()
 }
 
@@ -98,19 +95,21 @@ func Back(dir string) (*Plan, error) {
 		return nil, unsuited("%s does not require %s", p.mod.Module.Mod.Path, belay)
 	}
 	version := reference
-	for _, comment := range now.Syntax.Before {
-		if was, ok := strings.CutPrefix(strings.TrimSpace(comment.Token), origin); ok {
+	now.Syntax.Before = slices.DeleteFunc(now.Syntax.Before, func(comment modfile.Comment) bool {
+		was, ok := strings.CutPrefix(strings.TrimSpace(comment.Token), origin)
+		if ok {
 			version = was
 		}
-	}
+		return ok
+	})
 	if err := p.rewriteImports(belay, official); err != nil {
 		return nil, err
 	}
 	if r := p.replacement(official); r != nil && filepath.Base(r.New.Path) == "shim" {
 		err = p.mod.DropReplace(official, r.Old.Version)
 	}
-	err = errors.Join(err, p.mod.AddRequire(official, version),
-		p.mod.DropReplace(belay, ""), p.mod.DropExclude(belay, placeholder), p.mod.DropRequire(belay))
+	err = errors.Join(err, p.require(now, module.Version{Path: official, Version: version}),
+		p.mod.DropReplace(belay, ""), p.mod.DropExclude(belay, placeholder))
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"golang.org/x/mod/modfile"
+	"golang.org/x/mod/module"
 )
 
 // A Plan is the changes that move a module.
@@ -81,8 +82,17 @@ func (p *Plan) replacement(path string) *modfile.Replace {
 	return nil
 }
 
+// require puts a module on the line of r, so that it is listed where the old one was.
+func (p *Plan) require(r *modfile.Require, m module.Version) error {
+	err := p.mod.DropRequire(m.Path)
+	tokens := r.Syntax.Token
+	r.Mod, r.Syntax.Token = m, append(tokens[:len(tokens)-2], m.Path, m.Version)
+	return err
+}
+
 func (p *Plan) finishGoMod() error {
 	p.mod.Cleanup()
+	p.mod.SortBlocks()
 	after, err := p.mod.Format()
 	p.change("go.mod", p.goMod, after)
 	return err
