@@ -75,7 +75,7 @@ func TestExitCodes(t *testing.T) {
 		{2, "no command follows", []string{"call", "add", "--"}},
 		{2, "no tool given", []string{"call", s.url}},
 		{2, `unknown tool "ad"; did you mean "add"?`, []string{"call", s.url, "ad"}},
-		{2, `unknown argument "nmae"; did you mean "name"?`, []string{"call", s.url, "env", "nmae=x"}},
+		{2, `unknown argument "nime"; did you mean "name"?`, []string{"call", s.url, "env", "nime=x"}},
 		{2, "no value for b\n  add(a: integer, b: integer)", []string{"call", s.url, "add", "a=1"}},
 		{2, `a: want integer, got "one"`, []string{"call", s.url, "add", "a=one"}},
 		{2, "not an http or https URL", []string{"info", "ftp://127.0.0.1/"}},

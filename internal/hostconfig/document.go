@@ -11,8 +11,8 @@ import (
 	"github.com/tailscale/hujson"
 )
 
-// mostBrackets bounds nesting, for which the parser has no limit but its stack.
-const mostBrackets = 500_000
+// deepest bounds nesting, for which the parser has no limit but its stack.
+const deepest = 1000
 
 // A document is the text of a file, for finding the place of a fault.
 type document struct {
@@ -42,14 +42,42 @@ func parseDocument(path string, data []byte) (node, error) {
 		}
 		offset += size
 	}
-	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > mostBrackets {
-		return node{}, fmt.Errorf("%s has more than %d arrays and objects", path, mostBrackets)
+	if err := d.checkDepth(); err != nil {
+		return node{}, err
 	}
 	value, err := hujson.Parse(d.source)
 	if err != nil {
 		return node{}, d.syntaxError(err)
 	}
 	return node{d, &value}, nil
+}
+
+// checkDepth counts the brackets that are outside strings and comments.
+func (d *document) checkDepth() error {
+	depth, closer := 0, "" // what ends the string or comment that i is in
+	for i := 0; i < len(d.source); i++ {
+		switch c, rest := d.source[i], d.source[i:]; {
+		case closer == `"` && c == '\\':
+			i++
+		case closer != "":
+			if bytes.HasPrefix(rest, []byte(closer)) {
+				i, closer = i+len(closer)-1, ""
+			}
+		case c == '"':
+			closer = `"`
+		case bytes.HasPrefix(rest, []byte("//")):
+			closer = "\n"
+		case bytes.HasPrefix(rest, []byte("/*")):
+			i, closer = i+1, "*/"
+		case c == ']' || c == '}':
+			depth--
+		case c == '[' || c == '{':
+			if depth++; depth > deepest {
+				return d.errorAt(i, fmt.Errorf("values are nested more than %d deep", deepest))
+			}
+		}
+	}
+	return nil
 }
 
 // syntaxError restates the parser's error, which gives its place as text and in bytes.

@@ -130,9 +130,9 @@ func TestFaultsHaveTheirPlace(t *testing.T) {
 
 func TestUnreadableFiles(t *testing.T) {
 	for text, want := range map[string]string{
-		"{\"zo\xeb\": 1}":            "f:1:5: this is not UTF-8",
-		"\xff\xfe{\x00}":             "half a character",
-		strings.Repeat("[", 600_000): "more than 500000 arrays and objects",
+		"{\"zo\xeb\": 1}": "f:1:5: this is not UTF-8",
+		"\xff\xfe{\x00}":  "half a character",
+		strings.Repeat(`["\"]", /*/]*/ // ]`+"\n", 2000): "f:1001:1: values are nested more than 1000 deep",
 	} {
 		if _, err := hostconfig.Parse("f", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
