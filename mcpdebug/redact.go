@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -32,9 +31,6 @@ type ending struct {
 	Cause    string          `json:"cause"`
 }
 
-// uriSecrets matches the user, query and fragment of a URI, even a malformed one.
-var uriSecrets = regexp.MustCompile(`(?s)(//)[^/?#]*@|[?#].*`)
-
 func requestOf(info mcp.RequestInfo) request {
 	r := request{Session: sessionName(info.Session), Incoming: info.Incoming, Method: peertext.Clip(info.Method)}
 	if info.ID.IsValid() {
@@ -42,7 +38,7 @@ func requestOf(info mcp.RequestInfo) request {
 	}
 	name := info.Name
 	if strings.HasPrefix(info.Method, "resources/") {
-		name = uriSecrets.ReplaceAllString(name, "$1")
+		name = peertext.BareURI(name)
 	}
 	r.Name = peertext.Clip(name)
 	return r

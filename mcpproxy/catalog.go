@@ -75,7 +75,7 @@ type entry struct {
 func (c *catalog) add(u *upstream, k listKind, object []byte) {
 	info := kinds[k]
 	local := textAt(object, info.key)
-	if local == "" || !u.allows(local) || c.has[local] {
+	if local == "" || !u.allows(k, local) || c.has[local] {
 		return
 	}
 	c.has[local] = true

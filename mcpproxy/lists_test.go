@@ -95,6 +95,39 @@ func TestAllowCoversEveryWayIn(t *testing.T) {
 	})
 }
 
+// The upstream here reads whatever it is asked for, so only the proxy can refuse.
+func TestAllowedURIs(t *testing.T) {
+	for _, test := range []struct {
+		pattern, uri string
+		allowed      bool
+	}{
+		{"*", "file:///secret", true},
+		{"file:///public/*", "file:///public/my notes", true},
+		{"*_issue", "file:///secret#_issue", false},
+		{"file:///public/*", "file:///public/.\t./secret", false},
+		{"file:///public/*", "file:///public/%2\re./secret", false},
+		{"file:///public/*", "file:///public/.. ", false},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			server := library("a")
+			server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+				return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+					if read, ok := req.(*mcp.ReadResourceRequest); ok {
+						return reads("text")(ctx, read)
+					}
+					return next(ctx, method, req)
+				}
+			})
+			upstream := newHost(t, server, legacyPipe).upstream("a")
+			upstream.Allow = []string{test.pattern}
+			_, err := gateway(t, legacyPipe, upstream).connect(t, nil).ReadResource(t.Context(), &mcp.ReadResourceParams{URI: test.uri})
+			if (err == nil) != test.allowed {
+				t.Errorf("with %q allowed, reading %q returned %v", test.pattern, test.uri, err)
+			}
+		})
+	}
+}
+
 // sharedOrNot runs test in each pairing, with and without Upstream.Shared.
 func sharedOrNot(t *testing.T, test func(t *testing.T, down, up hop, shared bool)) {
 	for _, shared := range []bool{false, true} {

@@ -209,7 +209,7 @@ func (n *line) resubscribe(l *link) {
 func (n *line) resourceUpdated(_ context.Context, req *mcp.ResourceUpdatedNotificationRequest) {
 	update := &mcp.ResourceUpdatedNotificationParams{Meta: endToEnd(req.Params.Meta), URI: req.Params.URI}
 	followers := n.following.followers(update.URI)
-	if len(followers) == 0 && n.owner != nil && n.up.allows(update.URI) {
+	if len(followers) == 0 && n.owner != nil && n.up.allows(resourceList, update.URI) {
 		followers = append(followers, n.owner.session) // It may be part of a resource that is followed.
 	}
 	for _, ss := range followers {

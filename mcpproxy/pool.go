@@ -31,11 +31,12 @@ type poolKey struct{ user, capabilities string }
 
 // keyFor returns the key of the links that c may use. A legacy link is a session,
 // which can remember a caller and speak after its call, so it is kept only for a
-// user who is known.
+// user who is known. A modern one should do neither, and still never passes from one
+// known user to another.
 func keyFor(c *caller, modern bool) (poolKey, error) {
 	switch {
 	case modern:
-		return poolKey{capabilities: "in each request"}, nil
+		return poolKey{c.user, "in each request"}, nil
 	case c.user == "":
 		return poolKey{}, nil
 	}

@@ -6,7 +6,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
+	"github.com/belay-mcp/belay/internal/peertext"
 	"github.com/belay-mcp/belay/internal/stdio"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -24,7 +26,8 @@ type Upstream struct {
 	// URI, the first one has it.
 	Prefix string
 	// Allow, unless nil, is all that clients may see and use: names of tools and
-	// prompts, without the prefix, and URIs of resources. A * stands for any text.
+	// prompts, without the prefix, and URIs of resources. A * stands for any text. A
+	// pattern covers URIs only if it has a colon, or is a lone *.
 	Allow []string
 	// ProtocolVersion, if set, is the revision to ask the upstream for.
 	ProtocolVersion string
@@ -38,8 +41,10 @@ type Upstream struct {
 type upstream struct {
 	Upstream
 	proxy *Proxy
-	allow *regexp.Regexp // nil allows all
-	slots chan struct{}  // has an element for each connection
+	// allowedNames and allowedURIs are nil if all are allowed.
+	allowedNames, allowedURIs *regexp.Regexp
+
+	slots chan struct{} // has an element for each connection
 	pool  pool
 	// common is the line of the callers that have none of their own.
 	common *line
@@ -59,25 +64,47 @@ func newUpstream(p *Proxy, u Upstream) (*upstream, error) {
 	if u.Allow == nil {
 		return up, nil
 	}
-	patterns := make([]string, len(u.Allow))
-	for i, pattern := range u.Allow {
-		patterns[i] = strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*")
-	}
+	// A caller can make a URI end in any text, so "*_issue" would let all of them in.
+	forURIs := slices.DeleteFunc(slices.Clone(u.Allow), func(pattern string) bool {
+		return pattern != "*" && !strings.Contains(pattern, ":")
+	})
 	var err error
-	if up.allow, err = regexp.Compile("^(?:" + strings.Join(patterns, "|") + ")$"); err != nil {
+	if up.allowedNames, err = compilePatterns(u.Allow); err == nil {
+		up.allowedURIs, err = compilePatterns(forURIs)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("its Allow: %w", err)
 	}
 	return up, nil
 }
 
-func (u *upstream) allows(name string) bool {
-	return u.allow == nil || name != "" && u.allow.MatchString(name) && !climbs(name)
+func compilePatterns(patterns []string) (*regexp.Regexp, error) {
+	choices := make([]string, len(patterns))
+	for i, pattern := range patterns {
+		choices[i] = strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*")
+	}
+	return regexp.Compile("^(?:" + strings.Join(choices, "|") + ")$")
+}
+
+func (u *upstream) allows(k listKind, name string) bool {
+	allowed := u.allowedURIs
+	if kinds[k].prefixed() {
+		allowed = u.allowedNames
+	}
+	return allowed == nil || name != "" && allowed.MatchString(name) && !climbs(name)
 }
 
 // climbs reports whether a URI has a ".." segment, by which it could match a pattern
-// and yet name something outside it.
+// and yet name something outside it. Spaces and control characters do not count,
+// since the URL parsers of JavaScript and Python drop some of them.
 func climbs(uri string) bool {
-	return slices.Contains(strings.Split(plainPath.Replace(strings.ToLower(uri)), "/"), "..")
+	visible := strings.Map(func(r rune) rune {
+		if r <= ' ' {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, uri)
+	return slices.Contains(strings.Split(plainPath.Replace(visible), "/"), "..")
 }
 
 var plainPath = strings.NewReplacer("%2e", ".", "%2f", "/", "%5c", "/", `\`, "/", "?", "/", "#", "/")
@@ -89,7 +116,7 @@ func (u *upstream) localName(k listKind, name string) (string, bool) {
 	if kinds[k].prefixed() {
 		name, ok = strings.CutPrefix(name, u.Prefix)
 	}
-	return name, ok && u.allows(name)
+	return name, ok && u.allows(k, name)
 }
 
 // transport returns the transport for one more connection.
@@ -103,14 +130,17 @@ func (u *upstream) transport() mcp.Transport {
 	return &fresh
 }
 
+// forLog words an error, which may quote an endpoint that has a key in its query.
+func forLog(err error) string { return peertext.BareURLs(err.Error()) }
+
 func (u *upstream) warn(what string, err error) {
-	u.proxy.log.Warn("mcpproxy: "+what, "upstream", u.Name, "err", err)
+	u.proxy.log.Warn("mcpproxy: "+what, "upstream", u.Name, "err", forLog(err))
 }
 
 // undelivered notes a notification that was not passed on. That is routine, since
 // peers leave and need not keep a stream open.
 func (u *upstream) undelivered(method string, err error) {
 	if err != nil {
-		u.proxy.log.Debug("mcpproxy: a notification was dropped", "upstream", u.Name, "method", method, "err", err)
+		u.proxy.log.Debug("mcpproxy: a notification was dropped", "upstream", u.Name, "method", method, "err", forLog(err))
 	}
 }

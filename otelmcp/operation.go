@@ -55,7 +55,11 @@ func (op *operation) spanName() string {
 func (op *operation) spanAttributes() []attribute.KeyValue {
 	attrs := op.describe(peertext.Clip(op.method), peertext.Clip(op.subject), peertext.Clip(op.version))
 	if _, named := nameKeys[op.method]; !named && op.subject != "" {
-		attrs = append(attrs, keyResource.String(peertext.Clip(op.subject)))
+		uri := op.subject
+		if !op.recordContent {
+			uri = peertext.BareURI(uri)
+		}
+		attrs = append(attrs, keyResource.String(peertext.Clip(uri)))
 	}
 	if id := op.session.ID(); id != "" {
 		attrs = append(attrs, keySession.String(peertext.Fingerprint(id)))
@@ -131,7 +135,7 @@ func (op *operation) noteContent(key attribute.Key, content any) {
 func (op *operation) end(ctx context.Context, o mcp.Outcome) {
 	ending, description := op.failure(o)
 	if len(ending) > 0 {
-		op.span.SetStatus(codes.Error, peertext.Clip(description))
+		op.span.SetStatus(codes.Error, op.redact(description))
 	}
 	if o.Kind != "" {
 		ending = append(ending, keyOutcome.String(string(o.Kind)))
@@ -156,6 +160,15 @@ func (op *operation) end(ctx context.Context, o mcp.Outcome) {
 		op.span.SetName(op.spanName()) // The name may have proved good since.
 	}
 	op.span.End()
+}
+
+// redact makes the text of an error fit for a span. It may quote an endpoint that has
+// a key in its query, or a server's words about a session.
+func (op *operation) redact(text string) string {
+	if id := op.session.ID(); id != "" {
+		text = strings.ReplaceAll(text, id, peertext.Fingerprint(id))
+	}
+	return peertext.Clip(peertext.BareURLs(text))
 }
 
 // failure returns the attributes and the description of an operation that failed.

@@ -42,7 +42,7 @@ type Options struct {
 	// Attributes go on every span and measurement: server.address, for example.
 	Attributes []attribute.KeyValue
 	// RecordContent puts the arguments, results and errors of tools on their spans, up
-	// to 16 KiB of each. They may hold secrets.
+	// to 16 KiB of each, and leaves the URIs of resources whole. They may hold secrets.
 	RecordContent bool
 }
 

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -196,6 +198,44 @@ func TestContentIsLeftOutUnlessAskedFor(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestURIsAreBareUnlessAskedFor(t *testing.T) {
+	const whole = "db://me:hunter2@host/rows?key=hunter2"
+	for record, uri := range map[bool]string{false: "db://host/rows", true: whole} {
+		inWorld(t, otelmcp.Options{RecordContent: record}, func(w *world) {
+			if _, err := w.connect(modern).ReadResource(w.Context(), &mcp.ReadResourceParams{URI: whole}); err == nil {
+				w.Fatal("the resource exists")
+			}
+			w.check(w.span(sender, "resources/read"), want{"mcp.resource.uri": uri})
+			w.check(w.span(receiver, "resources/read"), want{"mcp.resource.uri": uri})
+		})
+	}
+}
+
+func TestStatusHoldsNoKeyOrSessionID(t *testing.T) {
+	inWorld(t, otelmcp.Options{}, func(w *world) {
+		var refusing atomic.Bool
+		w.wrap = func(next http.Handler) http.Handler {
+			return http.HandlerFunc(func(rw http.ResponseWriter, req *http.Request) {
+				if refusing.CompareAndSwap(true, false) {
+					http.Error(rw, "no route to https://back/mcp?key=hunter2 for "+req.Header.Get("Mcp-Session-Id"), http.StatusBadGateway)
+					return
+				}
+				next.ServeHTTP(rw, req)
+			})
+		}
+		cs := w.connect(legacy)
+		synctest.Wait()
+		refusing.Store(true)
+		if call(w.Context(), cs, "echo") == nil {
+			w.Fatal("the call succeeded")
+		}
+		text := w.span(sender, "tools/call echo").Status().Description
+		if !strings.Contains(text, "https://back/mcp") || strings.Contains(text, "hunter2") || strings.Contains(text, cs.ID()) {
+			w.Errorf("the status is %q", text)
+		}
+	})
 }
 
 func FuzzTraceparent(f *testing.F) {

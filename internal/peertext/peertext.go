@@ -4,6 +4,7 @@ package peertext
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"regexp"
 	"strings"
 )
 
@@ -28,3 +29,15 @@ func Fingerprint(id string) string {
 	sum := sha256.Sum256([]byte(id))
 	return hex.EncodeToString(sum[:6])
 }
+
+var (
+	// uriSecrets matches the user, query and fragment of a URI, even a malformed one.
+	uriSecrets = regexp.MustCompile(`(?s)(//)[^/?#]*@|[?#].*`)
+	urlInText  = regexp.MustCompile(`://[^\s"]+`)
+)
+
+// BareURI returns uri without its user, query and fragment, which may hold secrets.
+func BareURI(uri string) string { return uriSecrets.ReplaceAllString(uri, "$1") }
+
+// BareURLs applies [BareURI] to each URL in text.
+func BareURLs(text string) string { return urlInText.ReplaceAllStringFunc(text, BareURI) }
