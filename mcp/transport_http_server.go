@@ -78,10 +78,14 @@ func (t *StreamableServerTransport) ServeHTTP(w http.ResponseWriter, req *http.R
 		w.WriteHeader(http.StatusNoContent)
 	default:
 		p := readPost(w, req, c.opts.MaxRequestBodyBytes, &c.setup.Limits)
-		if p == nil || !p.admit(unknownRevision, nil) {
+		shared, rev := c.setup.Shared, unknownRevision
+		if shared != nil {
+			rev = parseRevision(shared.Version())
+		}
+		if p == nil || !p.admit(rev, nil) {
 			return
 		}
-		if shared := c.setup.Shared; shared != nil {
+		if shared != nil {
 			if err := shared.Forward(req.Context(), p.Items); err != nil {
 				p.refuseForNow(err)
 				return

@@ -21,6 +21,8 @@ type Shared struct {
 	Remember func(ctx context.Context, edit func(*Memory)) error
 	// Recall brings this copy up to date, except for the handshake. The session sets it.
 	Recall func(Memory)
+	// Version returns the session's protocol version, or "" before the handshake.
+	Version func() string
 	// Forward sees each POST before this copy does. An error refuses the POST for now.
 	Forward func(context.Context, []Item) error
 	// Closing says that this very session is being closed, and not its whole server.
