@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/belay-mcp/belay/internal/jsoncodec"
 	"github.com/belay-mcp/belay/internal/jsonscan"
 )
 
@@ -19,6 +20,41 @@ func (cs *ClientSession) requestMeta(version string) Meta {
 		meta[MetaKeyLogLevel] = string(cs.logLevel)
 	}
 	return meta
+}
+
+// An encodedMeta is the JSON of a link's requestMeta at one log level.
+type encodedMeta struct {
+	level LoggingLevel
+	text  []byte
+}
+
+// encodePlainCall encodes a modern tool call that has no _meta of its own.
+func (l *clientLink) encodePlainCall(call *CallToolParams) ([]byte, error) {
+	l.cs.mu.Lock()
+	level := l.cs.logLevel
+	l.cs.mu.Unlock()
+	e, meta := newObject(), l.meta.Load()
+	if meta == nil || meta.level != level {
+		members := l.cs.requestMeta(l.revision().String())
+		current, _ := members[MetaKeyLogLevel].(string)
+		text, err := marshal(members)
+		if meta = (&encodedMeta{LoggingLevel(current), text}); err == nil {
+			l.meta.Store(meta)
+		}
+		e.fail(err)
+	}
+	e.key("_meta").raw(meta.text)
+	brace := len(e.buf)
+	var err error
+	if e.buf, err = jsoncodec.Append(e.buf, call); err == nil {
+		e.buf[brace], e.buf = ',', e.buf[:len(e.buf)-1] // Its members, of which it has some, join ours.
+	}
+	e.fail(err)
+	text, err := e.finish()
+	if err != nil {
+		return nil, fmt.Errorf("encoding params: %w", err)
+	}
+	return text, nil
 }
 
 // call makes one of the user's calls, under the client's timeouts and retries.
@@ -40,7 +76,16 @@ func (cs *ClientSession) call(ctx context.Context, method string, params Params)
 
 // send passes a request to the server through the sending middleware.
 func (cs *ClientSession) send(ctx context.Context, method string, params Params) (Result, error) {
-	if rev := cs.link.Load().revision(); rev.modern() {
+	l := cs.link.Load()
+	if rev := l.revision(); rev.modern() {
+		if call, ok := params.(*CallToolParams); ok && call != nil && call.Meta == nil && cs.client.hooks.sending.Load() == nil {
+			// Nobody will look at its _meta, so that need not be built and encoded again.
+			text, err := l.encodePlainCall(call)
+			if err != nil {
+				return nil, err
+			}
+			return l.transmit(ctx, methodCallTool, methods[methodCallTool], text)
+		}
 		if params == nil {
 			params = new(ParamsBase)
 		}
@@ -67,7 +112,12 @@ func sendToServer(ctx context.Context, method string, req Request) (Result, erro
 	if err != nil {
 		return nil, err
 	}
-	e := m.onServer
+	return l.transmit(ctx, method, m, params)
+}
+
+// transmit sends encoded params, and decodes the result if there is to be one.
+func (l *clientLink) transmit(ctx context.Context, method string, m *method, params []byte) (Result, error) {
+	cs, e := l.cs, m.onServer
 	if m.custom {
 		e = cs.client.customCalls.get(method)
 	}

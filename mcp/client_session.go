@@ -46,6 +46,7 @@ type clientLink struct {
 	setup      *wire.Setup
 
 	rev   atomic.Uint32 // unknown until the handshake settles it
+	meta  atomic.Pointer[encodedMeta]
 	cache resultCache
 	tools toolHeaders
 
