@@ -108,22 +108,24 @@ func TestAllowedURIs(t *testing.T) {
 		{"file:///public/*", "file:///public/%2\re./secret", false},
 		{"file:///public/*", "file:///public/.. ", false},
 	} {
-		synctest.Test(t, func(t *testing.T) {
-			server := library("a")
-			server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
-				return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
-					if read, ok := req.(*mcp.ReadResourceRequest); ok {
-						return reads("text")(ctx, read)
+		t.Run(test.pattern, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				server := library("a")
+				server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+					return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+						if read, ok := req.(*mcp.ReadResourceRequest); ok {
+							return reads("text")(ctx, read)
+						}
+						return next(ctx, method, req)
 					}
-					return next(ctx, method, req)
+				})
+				upstream := newHost(t, server, legacyPipe).upstream("a")
+				upstream.Allow = []string{test.pattern}
+				_, err := gateway(t, legacyPipe, upstream).connect(t, nil).ReadResource(t.Context(), &mcp.ReadResourceParams{URI: test.uri})
+				if (err == nil) != test.allowed {
+					t.Errorf("with %q allowed, reading %q returned %v", test.pattern, test.uri, err)
 				}
 			})
-			upstream := newHost(t, server, legacyPipe).upstream("a")
-			upstream.Allow = []string{test.pattern}
-			_, err := gateway(t, legacyPipe, upstream).connect(t, nil).ReadResource(t.Context(), &mcp.ReadResourceParams{URI: test.uri})
-			if (err == nil) != test.allowed {
-				t.Errorf("with %q allowed, reading %q returned %v", test.pattern, test.uri, err)
-			}
 		})
 	}
 }
