@@ -1,0 +1,110 @@
+package replicas
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/belay-mcp/belay/internal/jsonrpc2"
+	"github.com/belay-mcp/belay/jsonrpc"
+	"github.com/belay-mcp/belay/mcp"
+	"github.com/belay-mcp/belay/store"
+)
+
+// retention lets a stream outlast the five minutes for which an answer waits to be fetched.
+var retention = store.Retention{TTL: 5*time.Minute + checkTime, Entries: 10_000}
+
+func (s *session) log(stream string) store.Log { return store.Log{Group: s.scope, Name: stream} }
+
+// events is the [mcp.EventStore] of the streams that answer a copy's POSTs.
+type events session
+
+func (e *events) Open(ctx context.Context, _, stream string) error {
+	s := (*session)(e)
+	return s.handler.store.Open(ctx, s.log(stream), retention)
+}
+
+func (e *events) Append(ctx context.Context, _, stream string, data []byte) error {
+	s := (*session)(e)
+	if _, err := s.handler.store.Append(ctx, s.log(stream), data, retention); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	resumed := s.resumed[stream]
+	s.mu.Unlock()
+	if resumed {
+		s.handler.trouble(s.tell(ctx, message{Kind: kindAppended, Stream: stream})) // Its reader also polls.
+	}
+	return nil
+}
+
+func (e *events) After(ctx context.Context, _, stream string, index int) iter.Seq2[[]byte, error] {
+	s := (*session)(e)
+	return func(yield func([]byte, error) bool) {
+		entries, err := s.handler.store.Read(ctx, s.log(stream), index+1)
+		if errors.Is(err, store.ErrNotFound) {
+			err = mcp.ErrEventsPurged
+		}
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		for _, entry := range entries {
+			if !yield(entry, nil) {
+				return
+			}
+		}
+	}
+}
+
+// SessionClosed does nothing, as it is only a copy that has closed.
+func (*events) SessionClosed(context.Context, string) error { return nil }
+
+// listens reports whether the session's latest GET came to this copy. s.mu is held.
+func (s *session) listens() bool { return s.listener != "" && s.listener == s.record.Listener }
+
+// broadcast puts news on the session's own stream. Every copy is given the same news,
+// so only the one that listens does.
+func (s *session) broadcast(msg jsonrpc.Message) {
+	s.mu.Lock()
+	listens := s.listens()
+	s.mu.Unlock()
+	if listens {
+		s.chores.add(func(ctx context.Context) error { return s.appendOwn(ctx, msg) })
+	}
+}
+
+// send puts a message on the session's own stream, wherever that is read.
+func (s *session) send(ctx context.Context, msg jsonrpc.Message) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTime)
+	defer cancel()
+	if err := s.refresh(ctx); err != nil { // A new GET may have replaced the stream.
+		return jsonrpc2.Tag(err, jsonrpc2.ErrNotSent)
+	}
+	return s.appendOwn(ctx, msg)
+}
+
+var errNoStream = jsonrpc2.Tag(jsonrpc2.ErrNoStream, jsonrpc2.ErrNotSent)
+
+func (s *session) appendOwn(ctx context.Context, msg jsonrpc.Message) error {
+	s.mu.Lock()
+	stream, listens := s.record.Stream, s.listens()
+	s.mu.Unlock()
+	if stream == "" {
+		return errNoStream
+	}
+	_, err := s.handler.store.Append(ctx, s.log(stream), jsonrpc.AppendMessage(nil, msg), retention)
+	switch appended := (message{Kind: kindAppended, Stream: stream}); {
+	case errors.Is(err, store.ErrNotFound):
+		return errNoStream
+	case err != nil:
+		return fmt.Errorf("storing an event: %w", err)
+	case listens:
+		s.hear(appended)
+	default:
+		s.handler.trouble(s.publish(ctx, appended)) // The listener's next check finds it.
+	}
+	return nil
+}
