@@ -116,6 +116,8 @@ func reply(in *jsonrpc2.Incoming, owner jsonrpc2.Owner, res Result, err error, m
 		if r.Failure = call.err; r.Failure == nil {
 			r.Failure = errToolFailed
 		}
+	} else if !ok && in.Request().Method == methodCallTool && string(jsonscan.Field(r.Result, "isError")) == "true" {
+		r.Failure = errToolFailed // Middleware, such as a proxy's, has a result type of its own.
 	}
 	return r
 }

@@ -64,6 +64,27 @@ func TestCancellationEndsAnOpenQuestion(t *testing.T) {
 	}
 }
 
+func TestToolTimeoutsApply(t *testing.T) {
+	eachPairing(t, func(t *testing.T, down, up hop) {
+		var lasted record[time.Duration]
+		server := newServer(mcp.ServerOptions{})
+		addTool(server, "hang", func(ctx context.Context, _ *mcp.CallToolRequest) (string, error) {
+			began := time.Now()
+			<-ctx.Done()
+			lasted.add(time.Since(began))
+			return "", ctx.Err()
+		})
+		front := through(t, down, up, server)
+		front.server.SetCallLimits(mcp.CallLimits{ToolTimeout: time.Second, ToolTimeouts: map[string]time.Duration{"hang": time.Minute}})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		_, err := call(ctx, front.connect(t, nil), "hang", nil)
+		wantCode(t, err, jsonrpc.CodeInternalError)
+		synctest.Wait()
+		wantEqual(t, "the handler ran for", lasted.take(), time.Minute)
+	})
+}
+
 func TestClientThatStopsReadingDelaysNobody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := serverOf("fine", "other")

@@ -3,6 +3,7 @@ package mcpproxy
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/belay-mcp/belay/internal/jsoncodec"
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
@@ -87,7 +88,22 @@ func inputResponses(ctx context.Context) []byte {
 	return nil
 }
 
+// toolTimeout returns what the server's [mcp.CallLimits] give a tool, or zero.
+func toolTimeout(ctx context.Context, tool string) time.Duration {
+	if in := jsonrpc2.From(ctx); in != nil {
+		if server, ok := in.Conn().Owner().(interface{ ToolTimeout(string) time.Duration }); ok {
+			return server.ToolTimeout(tool)
+		}
+	}
+	return 0
+}
+
 func (p *Proxy) callTool(ctx context.Context, req *mcp.CallToolRequest) (mcp.Result, error) {
+	if timeout := toolTimeout(ctx, req.Params.Name); timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
 	c := p.callerOf(req)
 	r := &request{
 		method: methodCallTool, kind: toolList, name: req.Params.Name, state: req.Params.RequestState,

@@ -33,6 +33,7 @@ type world struct {
 	*testing.T
 	server  *mcp.Server
 	client  *mcp.Client
+	opts    otelmcp.Options
 	tracer  trace.Tracer
 	spans   *tracetest.SpanRecorder
 	metrics *sdkmetric.ManualReader
@@ -48,7 +49,7 @@ func inWorld(t *testing.T, opts otelmcp.Options, test func(*world)) {
 		w := &world{T: t, spans: tracetest.NewSpanRecorder(), metrics: sdkmetric.NewManualReader()}
 		opts.TracerProvider = sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(w.spans))
 		opts.MeterProvider = sdkmetric.NewMeterProvider(sdkmetric.WithReader(w.metrics))
-		w.tracer = opts.TracerProvider.Tracer("test")
+		w.opts, w.tracer = opts, opts.TracerProvider.Tracer("test")
 		w.server = mcp.NewServer(&mcp.Implementation{Name: "server"}, &mcp.ServerOptions{Logger: slog.New(slog.DiscardHandler)})
 		w.client = mcp.NewClient(&mcp.Implementation{Name: "client"}, nil)
 		w.addTool("echo", func(context.Context, *mcp.CallToolRequest) error { return nil })

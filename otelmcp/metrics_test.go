@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
+	"github.com/belay-mcp/belay/mcpproxy"
 	"github.com/belay-mcp/belay/otelmcp"
 )
 
@@ -67,6 +68,24 @@ func TestRejectedCallIsCountedOnce(t *testing.T) {
 		const metric = "mcp.server.operation.duration"
 		w.checkTotal(metric, want{"gen_ai.tool.name": "echo"}, total{2, 2, 0})
 		w.checkTotal(metric, want{"belay.outcome": "rejected", "error.type": fmt.Sprint(mcp.CodeUnavailable)}, total{1, 1, 0})
+	})
+}
+
+func TestToolErrorThroughAProxy(t *testing.T) {
+	inWorld(t, otelmcp.Options{}, func(w *world) {
+		w.addTool("fail", func(context.Context, *mcp.CallToolRequest) error { return errToolFailed })
+		near, far := mcp.NewInMemoryTransports()
+		_, err := w.server.Connect(w.Context(), far, nil)
+		w.must(err)
+		proxy, err := mcpproxy.New(&mcp.Implementation{Name: "gateway"}, []mcpproxy.Upstream{{Name: "up", Prefix: "up_", Transport: near, Shared: true}}, nil)
+		w.must(err)
+		w.Cleanup(func() { w.must(proxy.Close()) })
+		w.server = proxy.Server()
+		otelmcp.InstrumentServer(w.server, &w.opts)
+		if call(w.Context(), w.connect(legacy), "up_fail") == nil {
+			w.Fatal("the call succeeded")
+		}
+		w.checkTotal("mcp.server.operation.duration", want{"gen_ai.tool.name": "up_fail", "error.type": "tool_error"}, total{1, 1, 0})
 	})
 }
 

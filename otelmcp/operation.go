@@ -175,8 +175,10 @@ func (op *operation) redact(text string) string {
 func (op *operation) failure(o mcp.Outcome) ([]attribute.KeyValue, string) {
 	responded := o.Kind == "" || o.Kind == mcp.OutcomeAnswered || o.Kind == mcp.OutcomeRejected
 	wire, coded := errors.AsType[*jsonrpc.Error](o.Err)
+	// A proxy's results are not decoded, so only the outcome tells of isError.
+	uncodedFailure := op.incoming && op.method == methodCallTool && o.Kind == mcp.OutcomeAnswered && o.Err != nil && !coded
 	switch {
-	case responded && op.toolFailed.Load():
+	case responded && op.toolFailed.Load(), uncodedFailure:
 		description := "" // A tool's error may quote its arguments.
 		if op.recordContent && o.Err != nil {
 			description = o.Err.Error()
