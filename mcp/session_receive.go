@@ -22,6 +22,7 @@ func classify(req *jsonrpc.Request) jsonrpc2.Traits {
 	}
 	if req.IsCall() {
 		t.Opening, t.Tag = req.Method == methodInitialize, requestTag(req.Params)
+		t.Probe = req.Method == methodPing
 	} else if req.Method == notifyProgress {
 		t.Tag = progressTag(req.Params)
 	}

@@ -34,7 +34,7 @@ func (c *Conn) admit(in *Incoming, runHere bool) (begun bool) {
 		in.tooLate = c.closing != nil
 		c.refuseAndUnlock(in, errShuttingDown)
 		return false
-	case !behind && (runHere || in.keepsOrder()) && c.begin(in):
+	case !behind && (runHere || in.keepsOrder() || c.jumpsQueue(in)) && c.begin(in):
 		c.mu.Unlock()
 		return true
 	case c.waiting-(c.opts.MaxHandlers-c.running) >= c.opts.MaxHandlers:
@@ -50,6 +50,11 @@ func (c *Conn) admit(in *Incoming, runHere bool) (begun bool) {
 	c.waiting++
 	c.mu.Unlock()
 	return false
+}
+
+// jumpsQueue reports whether in is a probe that might wait for a handler to end. c.mu is held.
+func (c *Conn) jumpsQueue(in *Incoming) bool {
+	return in.traits.Probe && c.running+c.waiting >= c.opts.MaxHandlers
 }
 
 // recruit sees to it that a goroutine is on its way to any call that could start.
@@ -113,7 +118,7 @@ func (c *Conn) begin(in *Incoming) bool {
 	switch {
 	case in.keepsOrder():
 		c.head = in
-	case c.running < c.opts.MaxHandlers:
+	case c.running < c.opts.MaxHandlers || c.running == c.opts.MaxHandlers && in.traits.Probe:
 		c.running++
 		in.holdsSlot = true
 	default:
@@ -228,6 +233,10 @@ func (c *Conn) stepAside(in *Incoming) (next *Incoming) {
 			c.begin(first)
 			c.recruit()
 			return first
+		}
+		if c.jumpsQueue(first) && c.begin(first) {
+			go c.work(first)
+			continue
 		}
 		c.due.push(first)
 		c.waiting++

@@ -16,6 +16,9 @@ type Traits struct {
 	// Opening marks a call that later messages wait for, and that cannot be
 	// cancelled.
 	Opening bool
+	// Probe marks a call that only asks whether this side is alive. One handler slot
+	// beyond the limit is kept for it, so that a busy side is not taken for dead.
+	Probe bool
 	// Tag links a call and the notifications that report its progress.
 	Tag string
 }
