@@ -63,9 +63,25 @@ func TestConnectInRealTime(t *testing.T) {
 	if want := 4*len(mcp.SupportedProtocolVersions()) - 1; links != want {
 		t.Errorf("Each ran %d links, want %d", links, want)
 	}
-	for range server.Sessions() {
-		t.Error("a session outlived its test")
-	}
+}
+
+func TestCleanUpLeavesTheServerUsable(t *testing.T) {
+	mcptest.Each(t, func(t *testing.T, opts *mcptest.Options) {
+		server := newServer()
+		for range 2 {
+			synctest.Test(t, func(t *testing.T) {
+				t.Cleanup(func() {
+					synctest.Wait()
+					for range server.Sessions() {
+						t.Error("a session outlived its test")
+					}
+				})
+				if err := wait(t, mcptest.Connect(t, server, opts), 0); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+	})
 }
 
 func TestCleanUpEndsCallsInFlight(t *testing.T) {

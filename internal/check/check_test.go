@@ -124,7 +124,7 @@ func TestRunFails(t *testing.T) {
 	if _, err := tryRun(t, before(func(*http.Request) int { return http.StatusUnauthorized }), check.Options{}); !errors.Is(err, check.ErrUnauthorized) {
 		t.Errorf("a server that wants a login gave %v", err)
 	}
-	_, err := tryRun(t, soundHTTP, check.Options{Tool: "wrok"})
+	_, err := tryRun(t, soundHTTP, check.Options{Tool: "missing"})
 	if unknown, ok := errors.AsType[*check.UnknownToolError](err); !ok || !slices.Equal(unknown.Listed, []string{"erase", "work"}) {
 		t.Errorf("an unknown tool gave %v", err)
 	}
