@@ -55,9 +55,6 @@ func TestExamplesThatCallThemselves(t *testing.T) {
 			if server[1] != "" {
 				args = []string{server[0], "-H", "Authorization: " + server[1]}
 			}
-			if name != "tasks" { // These have a tool with no arguments, and the default schemas.
-				args = append(args, "--skip", "portable-schemas")
-			}
 			wantClean(t, args...)
 		})
 	}

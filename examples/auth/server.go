@@ -64,7 +64,7 @@ func newNotesServer() *mcp.Server {
 		return notebook{Owner: user, Notes: notes[user]}
 	}
 
-	server := mcp.NewServer(&mcp.Implementation{Name: "notes", Version: "1.0.0"}, nil)
+	server := mcp.NewServer(&mcp.Implementation{Name: "notes", Version: "1.0.0"}, &mcp.ServerOptions{PortableSchemas: true})
 	mcp.AddTool(server, &mcp.Tool{Name: "list_notes", Description: "List your notes."},
 		func(_ context.Context, req *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, notebook, error) {
 			return nil, add(req), nil

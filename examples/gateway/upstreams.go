@@ -9,13 +9,13 @@ import (
 )
 
 func weatherServer() *mcp.Server {
-	server := mcp.NewServer(&mcp.Implementation{Name: "weather", Version: "1.0.0"}, nil)
+	server := mcp.NewServer(&mcp.Implementation{Name: "weather", Version: "1.0.0"}, &mcp.ServerOptions{PortableSchemas: true})
 	mcp.AddTool(server, &mcp.Tool{Name: "forecast", Description: "Tells tomorrow's weather."}, says("Rain."))
 	return server
 }
 
 func notesServer() *mcp.Server {
-	server := mcp.NewServer(&mcp.Implementation{Name: "notes", Version: "1.0.0"}, nil)
+	server := mcp.NewServer(&mcp.Implementation{Name: "notes", Version: "1.0.0"}, &mcp.ServerOptions{PortableSchemas: true})
 	mcp.AddTool(server, &mcp.Tool{Name: "add", Description: "Adds a note."}, addNote)
 	mcp.AddTool(server, &mcp.Tool{Name: "erase", Description: "Erases all notes."}, says("Erased."))
 	return server

@@ -44,7 +44,7 @@ func main() {
 func run(ctx context.Context, out io.Writer) error {
 	serverSaw, clientSaw := make(chan mcp.Outcome, 2), make(chan mcp.Outcome, 2)
 
-	server := mcp.NewServer(&mcp.Implementation{Name: "calculator", Version: "1.0.0"}, nil)
+	server := mcp.NewServer(&mcp.Implementation{Name: "calculator", Version: "1.0.0"}, &mcp.ServerOptions{PortableSchemas: true})
 	mcp.AddTool(server, &mcp.Tool{Name: "add", Description: "Adds two numbers."}, add)
 	mcp.AddTool(server, &mcp.Tool{Name: "slow", Description: "Never finishes."}, slow)
 	server.AddObserver(toolCallsTo(serverSaw))
