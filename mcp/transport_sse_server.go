@@ -104,6 +104,7 @@ func (h *SSEHandler) serveStream(w http.ResponseWriter, req *http.Request) {
 	}
 	defer h.open.remove(ss)
 	t.connected.Load().session.Await(req.Context())
+	_ = ss.Wait() // Shutdown must find it while its handlers run. The cause has been reported.
 }
 
 // requestPath is the path that the client asked for, before any prefix was stripped.
