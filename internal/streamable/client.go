@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"sync"
 	"time"
 
 	"github.com/belay-mcp/belay/internal/authhttp"
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
 	"github.com/belay-mcp/belay/internal/jsonscan"
+	"github.com/belay-mcp/belay/internal/outbox"
 	"github.com/belay-mcp/belay/internal/wire"
 	"github.com/belay-mcp/belay/jsonrpc"
 )
@@ -129,7 +131,7 @@ func (c *Client) Write(ctx context.Context, msg jsonrpc.Message) error {
 	x.modern, x.opening = modern, role == Opening
 	body := jsonrpc.AppendMessage(nil, msg)
 	start := time.Now()
-	resp, err := c.do(x.ctx, http.MethodPost, header, body, role != Cancellation)
+	resp, err := c.do(watchPost(x.ctx, msg, c.opts.Limits.Outbox), http.MethodPost, header, body, role != Cancellation)
 	x.unlink()
 	if err != nil {
 		gaveUp := x.ctx.Err() != nil
@@ -159,6 +161,23 @@ func (c *Client) do(ctx context.Context, method string, header http.Header, body
 		header[VersionHeader] = []string{version}
 	}
 	return send(ctx, c.opts.HTTP, method, c.opts.Endpoint, withDefaults(header, c.opts.Header), body, login)
+}
+
+// watchPost returns the context for posting msg, which lasts no longer than ctx. A
+// call's POST may take as long as its handler. Any other is only acknowledged, so it
+// is given up as a stalled write is. The time that a login takes does not count.
+func watchPost(ctx context.Context, msg jsonrpc.Message, limits outbox.Limits) context.Context {
+	if req, ok := msg.(*jsonrpc.Request); ok && req.IsCall() || limits.Stall <= 0 {
+		return ctx
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	timer := time.AfterFunc(limits.Stall, func() { cancel(limits.Stalled()) })
+	timer.Stop()
+	context.AfterFunc(ctx, func() { timer.Stop() })
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn:              func(httptrace.GotConnInfo) { timer.Reset(limits.Stall) },
+		GotFirstResponseByte: func() { timer.Stop() },
+	})
 }
 
 // withDefaults adds the user's headers where the protocol has set none.

@@ -142,8 +142,8 @@ func (c *LegacyClient) Write(ctx context.Context, msg jsonrpc.Message) error {
 		cancel()
 	})()
 
-	resp, err := send(posting, c.opts.HTTP, http.MethodPost, c.postURL, withDefaults(header, c.opts.Header),
-		jsonrpc.AppendMessage(nil, msg), role != Cancellation)
+	resp, err := send(watchPost(posting, msg, c.opts.Limits.Outbox), c.opts.HTTP, http.MethodPost, c.postURL,
+		withDefaults(header, c.opts.Header), jsonrpc.AppendMessage(nil, msg), role != Cancellation)
 	if err != nil {
 		return &jsonrpc2.MessageError{Err: err}
 	}
