@@ -14,6 +14,8 @@ const (
 	defaultMaxBytes = 256 << 20
 	// overhead is roughly what a record, log or entry costs beside its bytes.
 	overhead = 200
+	// smallValue is a size that a record may always grow to: enough to say that work failed.
+	smallValue = 1 << 10
 	// Expired data is never seen, but its memory is freed by a pass over everything,
 	// which writes make this often: sooner when the store is full.
 	sweepEvery     = time.Minute
@@ -24,8 +26,8 @@ const (
 // goroutine and needs no closing.
 type Memory struct {
 	// MaxBytes bounds what is held; the default is 256 MiB. Past it, new records, logs
-	// and entries are refused with [ErrUnavailable]. Records that exist can still be
-	// replaced, so that work in progress can end.
+	// and entries are refused with [ErrUnavailable]. So that work in progress can end,
+	// records that exist may grow until twice as much is held, and to 1 KiB in any case.
 	MaxBytes int
 
 	bus localbus.Bus
@@ -77,14 +79,27 @@ func (m *Memory) lock(ctx context.Context) error {
 
 // makeRoom reports an error if size more bytes do not fit.
 func (m *Memory) makeRoom(size int) error {
-	limit := cmp.Or(m.MaxBytes, defaultMaxBytes)
-	if since := time.Since(m.swept); since >= sweepEvery || m.size+size > limit && since >= sweepEveryFull {
-		m.sweep()
-	}
-	if m.size+size > limit {
+	if limit := cmp.Or(m.MaxBytes, defaultMaxBytes); m.excess(size, limit) > 0 {
 		return fmt.Errorf("%w: the limit of %d bytes is reached (Memory.MaxBytes)", ErrUnavailable, limit)
 	}
 	return nil
+}
+
+// makeRoomToGrow is makeRoom for a record that exists. Its error is not ErrUnavailable,
+// so that the writer records a failure and does not wait for room.
+func (m *Memory) makeRoomToGrow(size int) error {
+	if limit := cmp.Or(m.MaxBytes, defaultMaxBytes); m.excess(size, limit) > limit {
+		return fmt.Errorf("store: a record cannot grow past twice the limit of %d bytes (Memory.MaxBytes)", limit)
+	}
+	return nil
+}
+
+// excess returns how far past limit size more bytes would go.
+func (m *Memory) excess(size, limit int) int {
+	if since := time.Since(m.swept); since >= sweepEvery || m.size+size > limit && since >= sweepEveryFull {
+		m.sweep()
+	}
+	return m.size + size - limit
 }
 
 func (m *Memory) sweep() {

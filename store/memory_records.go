@@ -37,6 +37,10 @@ func (m *Memory) Put(ctx context.Context, collection string, r Record) error {
 		if err := m.makeRoom(recordSize(r)); err != nil {
 			return err
 		}
+	} else if growth := len(r.Value) - len(old.Value); growth > 0 && len(r.Value) > smallValue {
+		if err := m.makeRoomToGrow(growth); err != nil {
+			return err
+		}
 	}
 	m.removeRecord(id)
 	r.Revision++

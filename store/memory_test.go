@@ -38,3 +38,28 @@ func TestFullMemoryRefusesUntilSomethingExpires(t *testing.T) {
 		}
 	})
 }
+
+func TestRecordsInMemoryCannotGrowWithoutLimit(t *testing.T) {
+	m := &store.Memory{MaxBytes: 10_000}
+	for _, step := range []struct {
+		key      string
+		revision int64
+		size     int
+		fits     bool
+	}{
+		{"a", 0, 1, true},
+		{"b", 0, 1, true},
+		{"a", 1, 19_000, true},
+		{"b", 1, 2000, false},
+		{"b", 1, 1024, true},
+		{"a", 2, 19_000, true},
+		{"a", 3, 19_001, false},
+	} {
+		err := m.Put(t.Context(), "c", store.Record{
+			Key: step.key, Revision: step.revision, Value: make([]byte, step.size), Expires: time.Now().Add(time.Hour),
+		})
+		if (err == nil) != step.fits || err != nil && !strings.Contains(err.Error(), "MaxBytes") {
+			t.Fatalf("%+v: got error %v", step, err)
+		}
+	}
+}
