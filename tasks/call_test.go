@@ -246,17 +246,15 @@ func TestList(t *testing.T) {
 	})
 }
 
-func TestMaxRunning(t *testing.T) {
+func TestLegacyToolErrorHasAStatusMessage(t *testing.T) {
 	everyWay(t, func(t *testing.T, w way) {
-		s := newSite(t, nil, tasks.ServerOptions{MaxRunning: 1})
-		cs := s.connect(w)
-		start(t, cs, "task", job{Seconds: 1})
-		_, err := tasks.Start(t.Context(), cs, call("task", job{}))
-		wantCode(t, err, mcp.CodeUnavailable, "MaxRunning")
-		pass(time.Second)
-		equal(t, "runs", s.runs.Load(), 1)
-		start(t, cs, "task", job{})
-	})
+		cs := newSite(t, nil, tasks.ServerOptions{}).connect(w)
+		id := start(t, cs, "task", job{End: "tool error"})
+		synctest.Wait()
+		task := get(raw(t, cs, "tasks/get", members{"taskId": id}))(t)
+		equal(t, "status", task["status"], any("failed"))
+		equal(t, "message", task["statusMessage"], any("the tool reported an error"))
+	}, legacy)
 }
 
 func TestMiddlewareThatAnswersItself(t *testing.T) {

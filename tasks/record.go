@@ -192,7 +192,7 @@ func (r *record) summary(d dialect, longestPoll time.Duration) wireTask {
 	}
 	w.TTL, w.PollInterval = ttl, poll
 	if string(r.Result["isError"]) == "true" {
-		w.Status = Failed
+		w.Status, w.StatusMessage = Failed, "the tool reported an error"
 	}
 	return w
 }

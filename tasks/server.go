@@ -34,8 +34,12 @@ type ServerOptions struct {
 	// young task suggests less. The default is 2 seconds.
 	PollInterval time.Duration
 	// MaxRunning is how many tasks may run in this process at once. Past it, new ones
-	// are refused with [mcp.CodeUnavailable]. The default is 1,024.
+	// are refused with [mcp.CodeUnavailable]. A task that has been cancelled counts until
+	// its handler returns. The default is 1,024.
 	MaxRunning int
+	// MaxRunningPerOwner is the same for the tasks of one owner, and does not apply to
+	// the empty name. The default is 256.
+	MaxRunningPerOwner int
 	// Owner names the caller of a request, who can see only the tasks created under
 	// that name. The default is the UserID of the request's token. Callers with the
 	// empty name can use any such task whose id they know, and cannot list them.
@@ -78,7 +82,10 @@ type Server struct {
 
 	mu      sync.Mutex
 	workers map[string]*run // by their names in records
-	closed  bool
+	// running and runningFor count handlers, which may outlast their workers.
+	running    int
+	runningFor map[string]int // by owner
+	closed     bool
 }
 
 // NewServer adds tasks to server, and begins to look for those whose workers have
@@ -88,7 +95,7 @@ type Server struct {
 // Receiving middleware that was added before surrounds each run of a task's handler.
 // Any that is added later sees only the client's requests.
 func NewServer(server *mcp.Server, opts *ServerOptions) *Server {
-	s := &Server{mcp: server, opts: withDefaults(opts), workers: map[string]*run{}}
+	s := &Server{mcp: server, opts: withDefaults(opts), workers: map[string]*run{}, runningFor: map[string]int{}}
 	s.table = table{store: s.opts.Store, collection: s.opts.Collection, logger: s.opts.Logger, recheck: s.opts.PollInterval}
 
 	server.DeclareCapabilities(func(caps *mcp.ServerCapabilities) {
@@ -111,11 +118,12 @@ func NewServer(server *mcp.Server, opts *ServerOptions) *Server {
 
 func withDefaults(given *ServerOptions) ServerOptions {
 	o := *cmp.Or(given, new(ServerOptions))
-	if o.TTL < 0 || o.Lease < 0 || o.PollInterval < 0 || o.MaxRunning < 0 {
-		panic("tasks: TTL, Lease, PollInterval and MaxRunning cannot be negative")
+	if o.TTL < 0 || o.Lease < 0 || o.PollInterval < 0 || o.MaxRunning < 0 || o.MaxRunningPerOwner < 0 {
+		panic("tasks: TTL, Lease, PollInterval, MaxRunning and MaxRunningPerOwner cannot be negative")
 	}
 	o.Collection, o.Logger = cmp.Or(o.Collection, "tasks"), cmp.Or(o.Logger, slog.Default())
 	o.TTL, o.MaxRunning = cmp.Or(o.TTL, 24*time.Hour), cmp.Or(o.MaxRunning, 1024)
+	o.MaxRunningPerOwner = cmp.Or(o.MaxRunningPerOwner, 256)
 	o.Lease = max(cmp.Or(o.Lease, 30*time.Second), 10*time.Millisecond)
 	o.PollInterval = cmp.Or(o.PollInterval, 2*time.Second)
 	if o.Store == nil {
@@ -197,16 +205,20 @@ func (s *Server) interrupt() {
 // errBusy says that this process takes no more tasks for now.
 var errBusy = errors.New("no task can start")
 
-// enlist counts r as a worker, until dismiss.
-func (s *Server) enlist(r *run) error {
+// enlist counts r as a worker until dismiss, and against the limits until vacate.
+func (s *Server) enlist(r *run, owner string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
 	case s.closed:
 		return fmt.Errorf("%w: %w", errBusy, errShutDown)
-	case len(s.workers) >= s.opts.MaxRunning:
-		return fmt.Errorf("%w: %d are running (tasks.ServerOptions.MaxRunning)", errBusy, len(s.workers))
+	case s.running >= s.opts.MaxRunning:
+		return fmt.Errorf("%w: %d are running (tasks.ServerOptions.MaxRunning)", errBusy, s.running)
+	case owner != "" && s.runningFor[owner] >= s.opts.MaxRunningPerOwner:
+		return fmt.Errorf("%w: %d of yours are running (tasks.ServerOptions.MaxRunningPerOwner)", errBusy, s.runningFor[owner])
 	}
+	s.running++
+	s.runningFor[owner]++
 	s.workers[r.name] = r
 	s.goroutines.Add(1)
 	return nil
@@ -217,6 +229,15 @@ func (s *Server) dismiss(r *run) {
 	defer s.mu.Unlock()
 	delete(s.workers, r.name)
 	s.goroutines.Done()
+}
+
+func (s *Server) vacate(owner string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.running--
+	if s.runningFor[owner]--; s.runningFor[owner] == 0 {
+		delete(s.runningFor, owner)
+	}
 }
 
 func (s *Server) hasWorker(name string) bool {

@@ -36,28 +36,36 @@ type worker struct {
 // fails with store.ErrConflict if rec is stale.
 func (r *run) hold(ctx context.Context, rec *record) error {
 	s := r.server
-	if err := s.enlist(r); err != nil {
+	if err := s.enlist(r, rec.owner); err != nil {
 		return err
 	}
 	changed, unwatch, err := s.table.watch(ctx, rec.id)
 	if err != nil {
 		s.dismiss(r)
+		s.vacate(rec.owner)
 		return err
 	}
 	rec.Worker, rec.lease = r.name, now().Add(s.opts.Lease)
 	if err := s.table.save(ctx, rec); err != nil {
 		unwatch()
 		s.dismiss(r)
+		s.vacate(rec.owner)
 		return err
 	}
 	r.task.Store(&rec.id)
 	w := &worker{run: r, ctx: jsonrpc2.Detach(r.ctx), last: rec, told: rec.summary(legacy, 0)}
 	go func() {
-		defer s.dismiss(r)
+		defer s.vacate(rec.owner)
 		w.attend(changed)
 		unwatch()
-		w.conclude()
+		sawResult := w.conclude()
 		r.stop(nil)
+		s.dismiss(r)
+		// Cancelling a handler that does not stop must not make room for another.
+		<-r.done
+		if !sawResult && r.succeeded() {
+			w.warn("tasks: result lost", context.Cause(r.ctx))
+		}
 	}()
 	return nil
 }
@@ -135,8 +143,9 @@ func (w *worker) obstacle(err error) error {
 	return nil
 }
 
-// conclude records how the run ended, if the task is still its own.
-func (w *worker) conclude() {
+// conclude records how the run ended, if the task is still its own. It reports whether
+// the handler's result came in time to be dealt with.
+func (w *worker) conclude() (sawResult bool) {
 	defer w.notify()
 	cause := context.Cause(w.run.ctx)
 	if cause != nil {
@@ -157,7 +166,7 @@ func (w *worker) conclude() {
 		if err != nil {
 			w.warn("tasks: result lost", err)
 		}
-		return
+		return true
 	case errors.Is(cause, errShutDown) && w.last.Call != nil && w.last.Call.Repeatable:
 		err = w.write((*record).restart)
 	case errors.Is(cause, errShutDown):
@@ -172,6 +181,7 @@ func (w *worker) conclude() {
 	if err != nil {
 		w.warn("tasks: a run was given up", err)
 	}
+	return false
 }
 
 // write makes the run's last change to the task. It tries for as long as the lease
