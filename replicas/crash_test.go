@@ -2,6 +2,7 @@ package replicas_test
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -148,7 +149,7 @@ func TestKilledReplicasAndRedisLoseNoTaskOrSession(t *testing.T) {
 	var turn, notFound atomic.Int32
 	upstream := new(http.Transport)
 	defer upstream.CloseIdleConnections()
-	front := httptest.NewServer(&httputil.ReverseProxy{
+	proxy := &httputil.ReverseProxy{
 		Transport: upstream, ErrorLog: log.New(io.Discard, "", 0),
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.Scheme, r.Out.URL.Host = "http", addrs[turn.Add(1)%3].Load().(string)
@@ -159,7 +160,19 @@ func TestKilledReplicasAndRedisLoseNoTaskOrSession(t *testing.T) {
 			}
 			return nil
 		},
-	})
+	}
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		// A quick response would close the request's body while the proxy still reads it,
+		// and the proxy would then drop the stream.
+		body, err := io.ReadAll(req.Body)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		req = req.Clone(req.Context())
+		req.Body = io.NopCloser(bytes.NewReader(body))
+		proxy.ServeHTTP(w, req)
+	}))
 	defer front.Close()
 
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)

@@ -4,10 +4,12 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"log"
 	"log/slog"
 	"net/http"
@@ -102,11 +104,15 @@ func runFleet() (err error) {
 		r.Out.URL.Scheme, r.Out.URL.Host = "http", targets[turn.Add(1)%uint64(len(targets))].Host
 	}}
 	return fixture.Serve(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		// Otherwise a quick response closes the request's body while the proxy still
-		// reads it, and the proxy drops the stream.
-		if err := http.NewResponseController(w).EnableFullDuplex(); err != nil {
-			log.Print(err)
+		// A quick response would close the request's body while the proxy still reads it,
+		// and the proxy would then drop the stream.
+		body, err := io.ReadAll(req.Body)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
 		}
+		req = req.Clone(req.Context())
+		req.Body = io.NopCloser(bytes.NewReader(body))
 		proxy.ServeHTTP(w, req)
 	}))
 }
