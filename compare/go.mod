@@ -4,30 +4,31 @@ go 1.26.0
 
 replace github.com/belay-mcp/belay => ../
 
-require github.com/belay-mcp/belay v0.0.0
+require (
+	github.com/belay-mcp/belay v0.0.0
+	github.com/go-jose/go-jose/v4 v4.1.9
+	github.com/google/go-cmp v0.7.0
+	github.com/google/jsonschema-go v0.4.3
+	github.com/mark3labs/mcp-go v1.10.0
+	github.com/modelcontextprotocol/go-sdk v1.9.1
+	github.com/redis/go-redis/v9 v9.24.1
+	go.yaml.in/yaml/v3 v3.0.6
+	golang.org/x/mod v0.44.0
+	golang.org/x/oauth2 v0.35.0
+	golang.org/x/sync v0.25.0
+	golang.org/x/sys v0.51.0
+)
 
 require (
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
-	github.com/go-jose/go-jose/v4 v4.1.9 // indirect
 	github.com/gofrs/flock v0.13.2 // indirect
-	github.com/google/go-cmp v0.7.0 // indirect
-	github.com/google/jsonschema-go v0.4.3 // indirect
 	github.com/google/uuid v1.6.0 // indirect
-	github.com/mark3labs/mcp-go v1.10.0 // indirect
-	github.com/modelcontextprotocol/go-sdk v1.9.1 // indirect
-	github.com/redis/go-redis/v9 v9.24.1 // indirect
 	github.com/santhosh-tekuri/jsonschema/v6 v6.0.2 // indirect
 	github.com/segmentio/asm v1.1.3 // indirect
 	github.com/segmentio/encoding v0.5.4 // indirect
 	github.com/spf13/cast v1.7.1 // indirect
 	github.com/yosida95/uritemplate/v3 v3.0.2 // indirect
 	go.uber.org/atomic v1.12.0 // indirect
-	go.uber.org/goleak v1.3.0 // indirect
-	go.yaml.in/yaml/v3 v3.0.6 // indirect
-	golang.org/x/mod v0.44.0 // indirect
-	golang.org/x/oauth2 v0.35.0 // indirect
-	golang.org/x/sync v0.25.0 // indirect
-	golang.org/x/sys v0.51.0 // indirect
 	golang.org/x/text v0.14.0 // indirect
 	golang.org/x/time v0.15.0 // indirect
 )

@@ -182,6 +182,9 @@ type CancelledParams = belay.CancelledParams
 // CapabilityError is [belay.CapabilityError].
 type CapabilityError = belay.CapabilityError
 
+// Change is [belay.Change].
+type Change = belay.Change
+
 // Client is [belay.Client].
 type Client = belay.Client
 
