@@ -121,7 +121,9 @@ func (s *Stream) record(ctx context.Context, msg jsonrpc.Message, ticket jsonrpc
 	if resumable && isAnswer && ticket != nil {
 		ticket = s.awaitFetch(log.next-1, ticket)
 	} else if resumable {
-		ticket, ctx = nil, jsonrpc2.WithoutWaiting(ctx) // It is safe, so its sender need not wait.
+		// It is safe, so its sender waits for room only. It does so even if ctx ends, since
+		// the stream must not skip what is stored.
+		ticket, ctx = unwatched{}, context.WithoutCancel(ctx)
 	}
 	err := s.whyLost()
 	if resp := s.current(); resp != nil {
