@@ -131,10 +131,7 @@ func TestHandlerThatFloodsAFrozenPeerIsReleased(t *testing.T) {
 		r.start()
 		r.begin(r.within(time.Minute), "flood")
 		r.link.freeze()
-		want := 10 * time.Second
-		if r.stored {
-			want = 0 // What is in the store need not be waited for.
-		}
+		const want = 10 * time.Second
 		select {
 		case got := <-released:
 			if got != want {
