@@ -188,6 +188,9 @@ func (l *clientLink) keepListening(life context.Context, params *SubscriptionsLi
 		}
 		select {
 		case <-time.After(policy.delay(failures)):
+			if l.conn.Closing() {
+				return
+			}
 		case <-life.Done():
 			return
 		case <-l.conn.Done():
