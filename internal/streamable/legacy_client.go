@@ -147,6 +147,7 @@ func (c *LegacyClient) Write(ctx context.Context, msg jsonrpc.Message) error {
 	if err != nil {
 		return &jsonrpc2.MessageError{Err: err}
 	}
+	defer resp.Body.Close()
 	if status, _ := statusError(resp); !succeeded(resp) {
 		return &jsonrpc2.MessageError{Err: status}
 	}
