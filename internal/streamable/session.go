@@ -38,9 +38,10 @@ type Session struct {
 	inbox *wire.Inbox
 
 	mu         sync.Mutex
-	open       []*Stream // POST streams that have calls or answers outstanding
-	standalone *Stream   // nil until it is first needed
-	dropped    []string  // the latest streams whose stored answers were given up
+	open       []*Stream       // POST streams that have calls or answers outstanding
+	standalone *Stream         // nil until it is first needed
+	dropped    []string        // the latest streams whose stored answers were given up
+	opening    []chan struct{} // one for each POST that waits for the store; closed once it is delivered
 	draining   bool
 	closed     bool
 }
@@ -74,6 +75,9 @@ func (s *Session) ServePost(w http.ResponseWriter, r *http.Request, st *Stream, 
 		}
 	}
 	if len(st.calls) == 0 {
+		if p.Request() != nil {
+			s.awaitOpening()
+		}
 		if s.deliver(st) {
 			w.WriteHeader(http.StatusAccepted)
 		} else {
@@ -86,7 +90,10 @@ func (s *Session) ServePost(w http.ResponseWriter, r *http.Request, st *Stream, 
 	resp := &st.first
 	resp.init(w, s.limits.Outbox)
 	resp.stream = st
+	delivered := func() {}
 	if s.opts.Store != nil && s.id != "" && !st.json && !p.Modern {
+		delivered = s.noteOpening()
+		defer delivered()
 		if err := st.openHistory(); err != nil {
 			s.storeFailed(w, err)
 			return
@@ -107,6 +114,32 @@ func (s *Session) ServePost(w http.ResponseWriter, r *http.Request, st *Stream, 
 				st.resolve(req.ID, nil)
 			}
 		}
+	}
+	delivered()
+}
+
+// noteOpening holds later notifications back until delivered is called.
+func (s *Session) noteOpening() (delivered func()) {
+	done := make(chan struct{})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.opening = append(s.opening, done)
+	return sync.OnceFunc(func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.opening = slices.DeleteFunc(s.opening, func(other chan struct{}) bool { return other == done })
+		close(done)
+	})
+}
+
+// awaitOpening keeps a cancellation from overtaking a request that waits for the store,
+// which it does for storeTime at most.
+func (s *Session) awaitOpening() {
+	s.mu.Lock()
+	ahead := slices.Clone(s.opening)
+	s.mu.Unlock()
+	for _, done := range ahead {
+		<-done
 	}
 }
 
