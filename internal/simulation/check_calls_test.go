@@ -108,11 +108,17 @@ func (s story) checkOutcomes() {
 }
 
 // fateUnknown reports whether the callee could not know that its response arrived:
-// a client posted it, and the POST's own answer may have been lost, or it was being
-// written in the very instant in which closing ran out of time.
+// a client posted it, and the POST's own answer may have been lost, or its write began
+// or got through in the very instant in which closing ran out of time.
 func (s story) fateUnknown() bool {
-	posted := s.caller == server && s.overHTTP() && !s.undisturbed(s.in.at)
-	return posted || errors.Is(s.in.Err, mcp.ErrSessionEnded) && len(s.responseWritten) > 0 && s.responseWritten[0].at == s.in.at
+	if s.caller == server && s.overHTTP() && !s.undisturbed(s.in.at) {
+		return true
+	}
+	if !errors.Is(s.in.Err, mcp.ErrSessionEnded) || len(s.responseWritten) == 0 || len(s.responseRead) == 0 {
+		return false
+	}
+	late := s.responseRead[0].at - s.in.at
+	return s.responseWritten[0].at == s.in.at || 0 <= late && late <= s.lag
 }
 
 func (s story) checkLoss() {
