@@ -24,8 +24,7 @@ func EncodeMessage(msg Message) ([]byte, error) {
 		return nil, errors.New("encoding a nil message")
 	}
 	if len(payload) > 0 {
-		const anyDepth = 10_000 // as deep as encoding/json goes
-		if err := jsonscan.Check(payload, anyDepth); err != nil {
+		if err := jsonscan.Check(payload, jsonscan.Deepest); err != nil {
 			return nil, fmt.Errorf("encoding a message: %w", err)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/belay-mcp/belay/internal/authhttp"
+	"github.com/belay-mcp/belay/internal/pause"
 )
 
 // ReconnectOptions have a session carry on after its server restarts, its HTTP
@@ -60,21 +61,11 @@ func (r *ReconnectOptions) announce(cs *ClientSession, cause error) {
 	}
 }
 
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // mend gives the session a new link, or ends it.
 func (cs *ClientSession) mend(cause error) {
 	policy := cs.client.opts.Reconnect
 	var err error
-	for attempts := 0; !policy.exhausted(attempts) && sleep(cs.life, policy.delay(attempts)); attempts++ {
+	for attempts := 0; !policy.exhausted(attempts) && pause.For(cs.life, policy.delay(attempts)); attempts++ {
 		ctx, cancel := context.WithTimeout(cs.life, handshakeTime)
 		select {
 		case <-cs.link.Load().conn.Done(): // The transport is free again.

@@ -16,8 +16,7 @@ type jsonReader interface {
 
 // unmarshal is UnmarshalJSON for a jsonReader, which anyone may call with any bytes.
 func unmarshal(data []byte, r jsonReader) error {
-	const anyDepth = 10_000 // as deep as encoding/json goes
-	if err := jsonscan.Check(data, anyDepth); err != nil {
+	if err := jsonscan.Check(data, jsonscan.Deepest); err != nil {
 		return err
 	}
 	if isNull(data) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
+	"github.com/belay-mcp/belay/internal/jsonscan"
 	"github.com/belay-mcp/belay/internal/wire"
 )
 
@@ -52,9 +53,8 @@ func setting[T int | int64 | time.Duration](value, byDefault, unlimited T) T {
 }
 
 func (l Limits) forTransport() wire.Limits {
-	const deepest = 10_000 // as deep as encoding/json goes
 	w := wire.DefaultLimits()
-	w.MaxDepth = min(setting(l.MaxDepth, w.MaxDepth, deepest), deepest)
+	w.MaxDepth = min(setting(l.MaxDepth, w.MaxDepth, jsonscan.Deepest), jsonscan.Deepest)
 	w.MaxBatch = setting(l.MaxBatch, w.MaxBatch, math.MaxInt)
 	w.Outbox.MaxBytes = setting(l.MaxUnwrittenBytes, w.Outbox.MaxBytes, 0)
 	w.Outbox.Stall = setting(l.WriteStallTimeout, w.Outbox.Stall, 0)

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/pause"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -37,7 +38,7 @@ func Call(ctx context.Context, cs *mcp.ClientSession, params *mcp.CallToolParams
 		return task.Result, nil
 	}
 	if !task.Status.Final() {
-		pause(ctx, pollInterval(task))
+		pause.For(ctx, pollInterval(task))
 	}
 	ended := false
 	result, err := Wait(ctx, cs, task.ID, func(t *Task) { ended = t.Status.Final() })
@@ -53,7 +54,7 @@ func abandon(ctx context.Context, cs *mcp.ClientSession, id string) {
 		defer cancel()
 		_ = Cancel(ctx, cs, id) // The caller has its error already, and the task will expire.
 	}()
-	pause(ctx, cancelLead)
+	pause.For(ctx, cancelLead)
 }
 
 // Wait returns the result of a task once it has one. It answers the task's requests for
@@ -86,7 +87,7 @@ func Wait(ctx context.Context, cs *mcp.ClientSession, id string, report func(*Ta
 			hint, _ := mcp.RetryAfter(err)
 			delay = max(delay, min(hint, longestOutage), time.Since(failingSince)/4)
 		}
-		pause(ctx, delay)
+		pause.For(ctx, delay)
 	}
 }
 
@@ -198,11 +199,3 @@ func (t *Task) outcome() (*mcp.CallToolResult, error) {
 }
 
 func pollInterval(t *Task) time.Duration { return max(cmp.Or(t.PollInterval, usualPoll), shortestPoll) }
-
-// pause returns after d, or when ctx ends.
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
+	"github.com/belay-mcp/belay/internal/pause"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/store"
 )
@@ -203,7 +204,7 @@ func (w *worker) write(change func(*record)) (err error) {
 		if !errors.Is(err, store.ErrUnavailable) || w.obstacle(err) != nil || w.run.ctx.Err() != nil {
 			return err
 		}
-		pause(w.run.ctx, min(w.server.opts.Lease/10, time.Second))
+		pause.For(w.run.ctx, min(w.server.opts.Lease/10, time.Second))
 	}
 }
 

@@ -8,6 +8,9 @@ import (
 // DefaultMaxDepth is the usual limit on nested arrays and objects.
 const DefaultMaxDepth = 1000
 
+// Deepest is as deep as encoding/json goes.
+const Deepest = 10_000
+
 // ErrTooDeep is wrapped by the error for a document that nests past its limit.
 var ErrTooDeep = errors.New("JSON is nested too deeply")
 

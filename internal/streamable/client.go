@@ -15,6 +15,7 @@ import (
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
 	"github.com/belay-mcp/belay/internal/jsonscan"
 	"github.com/belay-mcp/belay/internal/outbox"
+	"github.com/belay-mcp/belay/internal/pause"
 	"github.com/belay-mcp/belay/internal/wire"
 	"github.com/belay-mcp/belay/jsonrpc"
 )
@@ -137,7 +138,7 @@ func (c *Client) Write(ctx context.Context, msg jsonrpc.Message) error {
 		gaveUp := x.ctx.Err() != nil
 		x.end()
 		if gaveUp && x.id.IsValid() && !modern {
-			pause(c.life, headStart-time.Since(start))
+			pause.For(c.life, headStart-time.Since(start))
 		}
 		if !gaveUp && brokeOff(err) {
 			err = jsonrpc2.Tag(err, jsonrpc2.ErrStreamLost)
@@ -276,16 +277,4 @@ func (c *Client) shutDown() error {
 		return fmt.Errorf("ending the session: %w", err)
 	}
 	return resp.Body.Close()
-}
-
-// pause waits for d, and reports false if ctx ended first.
-func pause(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
+	"github.com/belay-mcp/belay/internal/pause"
 )
 
 // listenTime is how long the handshake waits for the GET stream. Some servers
@@ -19,7 +20,7 @@ const listenTime = time.Second
 func (x *exchange) follow(resp *http.Response) {
 	err := x.readEvents(resp)
 	for attempt := 0; !x.settled; attempt++ {
-		if x.modern || x.lastEvent == "" || attempt >= x.client.opts.MaxRetries || !pause(x.ctx, x.delay(attempt)) {
+		if x.modern || x.lastEvent == "" || attempt >= x.client.opts.MaxRetries || !pause.For(x.ctx, x.delay(attempt)) {
 			x.fail(streamLost(err))
 			return
 		}
@@ -102,7 +103,7 @@ func (c *Client) listen(ctx context.Context) {
 		defer x.end()
 		x.stayListening(opened)
 	}()
-	pause(waiting, listenTime)
+	pause.For(waiting, listenTime)
 }
 
 // posting reports whether any exchange but the GET stream is open.
@@ -146,7 +147,7 @@ func (x *exchange) stayListening(opened func()) {
 				return
 			}
 		}
-		if c.opts.MaxRetries <= 0 || !pause(x.ctx, x.delay(fruitless)) {
+		if c.opts.MaxRetries <= 0 || !pause.For(x.ctx, x.delay(fruitless)) {
 			return
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
+	"github.com/belay-mcp/belay/internal/pause"
 	"github.com/belay-mcp/belay/internal/sse"
 	"github.com/belay-mcp/belay/internal/wire"
 	"github.com/belay-mcp/belay/jsonrpc"
@@ -137,7 +138,7 @@ func (c *LegacyClient) Write(ctx context.Context, msg jsonrpc.Message) error {
 	defer context.AfterFunc(c.life, cancel)()
 	defer context.AfterFunc(ctx, func() {
 		if _, isCall := jsonrpc2.TicketFor(ctx, msg).(*jsonrpc2.Outgoing); isCall {
-			pause(posting, headStart)
+			pause.For(posting, headStart)
 		}
 		cancel()
 	})()
