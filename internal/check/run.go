@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+
+	"github.com/belay-mcp/belay/internal/stdio"
 )
 
 // A run is the checks of one revision.
@@ -115,7 +117,8 @@ func (r *run) attempt(ctx context.Context, c check) error {
 	mark := s.mark()
 	err = c.probe(s)
 	seen := s.since(mark)
-	if s.ctx.Err() != nil {
+	// A line past our limit wakes the probe a moment before it cancels the session.
+	if _, ours := errors.AsType[*stdio.TooLongError](s.ended()); ours || s.ctx.Err() != nil {
 		err = fmt.Errorf("the checker gave up: %w", cmp.Or(s.ended(), s.ctx.Err()))
 	}
 	if err != nil || c.spoils {
