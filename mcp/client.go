@@ -134,7 +134,7 @@ func (c *Client) AddSendingMiddleware(middleware ...Middleware) {
 // AddObserver has the outcome of each request, to or from any server, reported.
 func (c *Client) AddObserver(observers ...Observer) { c.hooks.observe(observers) }
 
-// AddSessionObserver has the end of each session reported.
+// AddSessionObserver has the beginning and end of each session reported.
 func (c *Client) AddSessionObserver(observers ...SessionObserver) { c.hooks.observeSessions(observers) }
 
 // AddRoots adds roots, in place of any with the same URIs, and tells the legacy

@@ -30,10 +30,12 @@ func (c *Client) Connect(ctx context.Context, t Transport, opts *ClientSessionOp
 		return nil, err
 	}
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	if cs.life.Err() == nil {
 		c.sessions = append(c.sessions, cs)
 	}
+	c.mu.Unlock()
+	c.hooks.reportOpened(cs, c.opts.Logger)
+	cs.reports.begin()
 	return cs, nil
 }
 

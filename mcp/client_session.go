@@ -28,6 +28,7 @@ type ClientSession struct {
 	// to be started again or ClientOptions.Reconnect is set.
 	link    atomic.Pointer[clientLink]
 	watches progressWatches
+	reports sequel
 
 	mu            sync.Mutex
 	init          *InitializeResult
@@ -137,5 +138,5 @@ func (cs *ClientSession) end(cause error) {
 	c.mu.Unlock()
 	cs.endLife()
 	close(cs.done)
-	c.hooks.reportEnd(cs, c.opts.Logger, cs.opened, cause)
+	cs.reports.then(func() { c.hooks.reportClosed(cs, c.opts.Logger, cs.opened, cause) })
 }

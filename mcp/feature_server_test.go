@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
@@ -195,9 +196,12 @@ func TestFeatureFilterHidesFeaturesInEveryUse(t *testing.T) {
 func TestFeatureSessionHooks(t *testing.T) {
 	ftEachLink(t, func(t *testing.T, l ftLink) {
 		var events ftList[string]
-		s := ftServer(&mcp.ServerOptions{
-			SessionOpenedHandler: func(*mcp.ServerSession) { events.add("opened") },
-			SessionClosedHandler: func(_ *mcp.ServerSession, cause error) { events.add(fmt.Sprint("closed by the peer: ", cause != nil)) },
+		s := ftServer(nil)
+		s.AddSessionObserver(mcp.SessionObserver{
+			Opened: func(mcp.Session) { events.add("opened") },
+			Closed: func(_ mcp.Session, _ time.Duration, cause error) {
+				events.add(fmt.Sprint("closed by the peer: ", cause != nil))
+			},
 		})
 		cs := l.connect(t, s, nil)
 		ftCall(t, cs, "echo", "{}")

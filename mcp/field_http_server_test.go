@@ -194,7 +194,8 @@ func TestFieldVanishedClientsAreForgotten(t *testing.T) {
 	} {
 		ftRun(t, name, func(t *testing.T) {
 			var causes ftList[error]
-			s := ftServer(&mcp.ServerOptions{SessionClosedHandler: func(_ *mcp.ServerSession, cause error) { causes.add(cause) }})
+			s := ftServer(nil)
+			s.AddSessionObserver(mcp.SessionObserver{Closed: func(_ mcp.Session, _ time.Duration, cause error) { causes.add(cause) }})
 			raw := ftRawClient(t, s, &test.opts)
 			for range clients {
 				raw.want(http.StatusOK, raw.post(ftHello(ftLegacy)))

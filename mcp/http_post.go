@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -151,5 +150,3 @@ func (p *posting) refuseWithoutSession(s *Server) {
 	}
 	p.refuse(http.StatusBadRequest, err)
 }
-
-var errNotConnected = errors.New("the transport is not connected")

@@ -173,9 +173,10 @@ func TestCloseFromAHook(t *testing.T) {
 			<-closed
 		})
 	})
-	t.Run("SessionClosedHandler", func(t *testing.T) {
+	t.Run("SessionObserver", func(t *testing.T) {
 		onRoutes(t, func(rt route) bool { return rt.hasSession() && rt.forward() }, func(r *rig) {
-			r.serverOpts.SessionClosedHandler = func(ss *mcp.ServerSession, _ error) { r.wantTook(0, ss.Close) }
+			r.build()
+			r.server.AddSessionObserver(mcp.SessionObserver{Closed: func(s mcp.Session, _ time.Duration, _ error) { r.wantTook(0, s.(*mcp.ServerSession).Close) }})
 			r.start()
 			ss := r.ss()
 			r.wantTook(0, func() error { return ss.Shutdown(r.within(time.Minute)) })

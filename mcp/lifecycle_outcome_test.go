@@ -21,7 +21,7 @@ func TestAnsweredRequestIsReportedOnBothSides(t *testing.T) {
 		start, call := time.Now(), r.begin(context.Background(), "hello")
 		sessions := map[*witness]eitherSession{r.caller: r.callerSession(), r.callee: r.calleeSession()}
 		for w, session := range sessions {
-			if got := session.InFlight(); len(got) != 1 || got[0].State != "running" || got[0].Incoming != (w == r.callee) {
+			if got := session.InFlight(); len(got) != 1 || got[0].Phase != mcp.PhaseRunning || got[0].Incoming != (w == r.callee) {
 				r.Errorf("in flight: %+v", got)
 			}
 		}

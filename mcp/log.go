@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -80,4 +81,18 @@ func (r *logRate) allow(logger *slog.Logger) (omitted int, ok bool) {
 	r.logged++
 	omitted, r.omitted = r.omitted, 0
 	return omitted, true
+}
+
+// survive is deferred around a user's hook, so that its panic costs nothing else.
+func survive(ctx context.Context, logger *slog.Logger) {
+	if value := recover(); value != nil {
+		alert(ctx, logger, slog.LevelError, "mcp: hook panicked",
+			slog.String("panic", fmt.Sprint(value)), slog.String("stack", string(debug.Stack())))
+	}
+}
+
+// callHook calls one of several hooks, and survives it.
+func callHook(ctx context.Context, logger *slog.Logger, hook func()) {
+	defer survive(ctx, logger)
+	hook()
 }

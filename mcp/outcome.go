@@ -2,9 +2,7 @@ package mcp
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
-	"runtime/debug"
 	"time"
 
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
@@ -68,16 +66,22 @@ type Outcome struct {
 // Observers are called concurrently, and should return quickly.
 type Observer func(context.Context, Outcome)
 
-// A SessionObserver is told, once, that a session has ended, with a nil cause if this
-// side closed it. A stateless HTTP request is not a session here.
-type SessionObserver func(s Session, lasted time.Duration, cause error)
+// A RequestPhase is how far a request has come.
+type RequestPhase string
+
+const (
+	// PhaseQueued is an incoming request whose handler has not started.
+	PhaseQueued RequestPhase = "queued"
+	// PhaseRunning is an incoming request whose handler is at work, or any outgoing one.
+	PhaseRunning RequestPhase = "running"
+	// PhaseResponding is an incoming request whose response is on its way.
+	PhaseResponding RequestPhase = "responding"
+)
 
 // A RequestStatus describes a request that has no outcome yet.
 type RequestStatus struct {
 	RequestInfo
-	// State is "queued", "running" or "responding". An outgoing request is always
-	// "running".
-	State string
+	Phase RequestPhase
 	// Cancelled says that the peer has withdrawn it and its handler is still busy.
 	Cancelled bool
 }
@@ -93,8 +97,7 @@ func AfterOutcome(ctx context.Context, f func(Outcome)) bool {
 	}
 	owner, ok := in.Conn().Owner().(sessionOwner)
 	return ok && in.AfterOutcome(func(o jsonrpc2.Outcome) {
-		defer survive(ctx, owner.logger())
-		f(publicOutcome(owner.session(), o))
+		callHook(ctx, owner.logger(), func() { f(publicOutcome(owner.session(), o)) })
 	})
 }
 
@@ -124,12 +127,12 @@ func inFlight(s Session, conn *jsonrpc2.Conn) []RequestStatus {
 	for _, st := range conn.InFlight() {
 		status := RequestStatus{
 			RequestInfo: requestInfo(s, st.Request, st.Incoming, st.Background, st.Start),
-			State:       "running", Cancelled: st.Cancelled,
+			Phase:       PhaseRunning, Cancelled: st.Cancelled,
 		}
 		if st.Queued {
-			status.State = "queued"
+			status.Phase = PhaseQueued
 		} else if st.Responding {
-			status.State = "responding"
+			status.Phase = PhaseResponding
 		}
 		all = append(all, status)
 	}
@@ -150,27 +153,6 @@ func (h *hooks) report(ctx context.Context, owner sessionOwner, o jsonrpc2.Outco
 		return
 	}
 	for _, observe := range *observers {
-		func() {
-			defer survive(ctx, owner.logger())
-			observe(ctx, outcome)
-		}()
-	}
-}
-
-// reportEnd tells the session observers.
-func (h *hooks) reportEnd(s Session, logger *slog.Logger, opened time.Time, cause error) {
-	for _, observe := range handlerOr(&h.sessionObservers, nil) {
-		func() {
-			defer survive(context.Background(), logger)
-			observe(s, time.Since(opened), cause)
-		}()
-	}
-}
-
-// survive is deferred around a user's hook, so that its panic costs nothing else.
-func survive(ctx context.Context, logger *slog.Logger) {
-	if value := recover(); value != nil {
-		alert(ctx, logger, slog.LevelError, "mcp: hook panicked",
-			slog.String("panic", fmt.Sprint(value)), slog.String("stack", string(debug.Stack())))
+		callHook(ctx, owner.logger(), func() { observe(ctx, outcome) })
 	}
 }

@@ -80,11 +80,6 @@ type ServerOptions struct {
 	// Filter decides whether a feature exists for the caller of req, in lists and in
 	// use alike. It should go by req's credentials. It makes cache hints private.
 	Filter func(ctx context.Context, req Request, f Feature) bool
-	// SessionOpenedHandler is called before a session's first message is handled, and
-	// SessionClosedHandler when it has ended, with a nil cause if this side closed it.
-	// A stateless HTTP request calls neither.
-	SessionOpenedHandler func(*ServerSession)
-	SessionClosedHandler func(ss *ServerSession, cause error)
 }
 
 // A SchemaCache exists for programs that set [ServerOptions.SchemaCache].
@@ -121,7 +116,7 @@ type Server struct {
 	templates catalog[*templateEntry]
 	extended  []func(*ServerCapabilities)
 
-	changeObservers []func(Change) // guarded by mu
+	changeObservers []ChangeObserver // guarded by mu
 
 	// refused is not nil on the server that a Replace method hands out. It collects
 	// what any other server would panic with.
@@ -176,7 +171,7 @@ func (s *Server) AddSendingMiddleware(middleware ...Middleware) {
 // AddObserver has the outcome of each request, from or to any client, reported.
 func (s *Server) AddObserver(observers ...Observer) { s.hooks.observe(observers) }
 
-// AddSessionObserver has the end of each session reported.
+// AddSessionObserver has the beginning and end of each session reported.
 func (s *Server) AddSessionObserver(observers ...SessionObserver) { s.hooks.observeSessions(observers) }
 
 // ServerSessionOptions configure one call of [Server.Connect].

@@ -23,7 +23,8 @@ type ServerSession struct {
 	http      *httpSession // nil unless an HTTP handler owns the session
 	opened    time.Time    // zero if it is stateless
 
-	slots [2]int32 // each guarded by its sessionSet
+	slots   [2]int32 // each guarded by its sessionSet
+	reports sequel
 
 	mu         sync.Mutex
 	rev        revision // of the handshake, or else of the first modern request
@@ -58,9 +59,9 @@ func (ss *ServerSession) open() bool {
 	if !s.sessions.add(ss) {
 		return false
 	}
-	if opened := s.opts.SessionOpenedHandler; opened != nil && !ss.setup.Stateless {
-		defer survive(context.Background(), ss.owner().logger())
-		opened(ss)
+	if !ss.setup.Stateless {
+		s.hooks.reportOpened(ss, ss.owner().logger())
+		ss.reports.begin()
 	}
 	if ss.state.InitializeParams != nil {
 		ss.keepAlive()
@@ -198,13 +199,8 @@ func (o *serverOwner) Closed(cause error) {
 	if sub != nil {
 		s.audience.remove(sub)
 	}
-	if ss.setup.Stateless {
-		return
-	}
-	s.hooks.reportEnd(ss, o.logger(), ss.opened, cause)
-	if closed := s.opts.SessionClosedHandler; closed != nil {
-		defer survive(context.Background(), o.logger())
-		closed(ss, cause)
+	if !ss.setup.Stateless {
+		ss.reports.then(func() { s.hooks.reportClosed(ss, o.logger(), ss.opened, cause) })
 	}
 }
 

@@ -2,54 +2,11 @@ package mcp
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
 	"github.com/belay-mcp/belay/internal/wire"
 )
-
-// A Change is news for all of a server's clients that have asked for its kind.
-type Change struct {
-	// Method is that of the notification: one of the three lists has changed, or a
-	// resource has been updated.
-	Method string
-	// Resource is set for an updated resource.
-	Resource *ResourceUpdatedNotificationParams
-}
-
-// AddChangeObserver has f told when a list of the server changes and when
-// [Server.ResourceUpdated] is called. f must not block or alter what it is given. With
-// [Server.AnnounceChange], it carries news between the replicas of a server.
-func (s *Server) AddChangeObserver(f func(Change)) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.changeObservers = append(s.changeObservers, f)
-}
-
-// AnnounceChange tells the server's clients of a change that was made elsewhere. Change
-// observers are not told.
-func (s *Server) AnnounceChange(ctx context.Context, c Change) error {
-	if c.Method == notifyResourceUpdated && c.Resource != nil {
-		return s.announceUpdate(ctx, c.Resource)
-	}
-	for l := range lists {
-		if method, _ := l.notification(); method == c.Method {
-			s.announceSoon(l)
-			return nil
-		}
-	}
-	return fmt.Errorf("mcp: AnnounceChange: %q is neither a change of a list nor an update with its Resource", c.Method)
-}
-
-func (s *Server) reportChange(c Change) {
-	s.mu.RLock()
-	observers := s.changeObservers
-	s.mu.RUnlock()
-	for _, f := range observers {
-		f(c)
-	}
-}
 
 // remember changes the memory of the session's copies in other processes, if it has any.
 func (ss *ServerSession) remember(ctx context.Context, edit func(*wire.Memory)) error {

@@ -60,6 +60,8 @@ func (t *StreamableServerTransport) SupportsProtocolVersion(version string) bool
 	return rev != unknownRevision && (t.Stateless || !rev.modern())
 }
 
+var errNotConnected = errors.New("the transport is not connected")
+
 // ServeHTTP serves one request of the session.
 func (t *StreamableServerTransport) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	c := t.connected.Load()

@@ -90,7 +90,7 @@ func flightRows(sessions []surveyed, now time.Time) []flight {
 	rows := []flight{}
 	for _, s := range sessions {
 		for _, req := range s.requests {
-			rows = append(rows, flight{requestOf(req.RequestInfo), now.Sub(req.Start), req.State, req.Cancelled, s.closed})
+			rows = append(rows, flight{requestOf(req.RequestInfo), now.Sub(req.Start), string(req.Phase), req.Cancelled, s.closed})
 		}
 	}
 	slices.SortFunc(rows, func(a, b flight) int { return cmp.Or(a.rank()-b.rank(), cmp.Compare(b.Age, a.Age)) })

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -21,7 +22,8 @@ type client struct {
 	level mcp.LoggingLevel // as a legacy client has set it
 }
 
-func (p *Proxy) welcome(ss *mcp.ServerSession) {
+func (p *Proxy) welcome(s mcp.Session) {
+	ss := s.(*mcp.ServerSession)
 	life, end := context.WithCancelCause(p.life)
 	c := &client{session: ss, end: end, ready: make(chan struct{})}
 	c.markReady = sync.OnceFunc(func() { close(c.ready) })
@@ -37,7 +39,8 @@ func (p *Proxy) welcome(ss *mcp.ServerSession) {
 	p.clients[ss] = c
 }
 
-func (p *Proxy) dismiss(ss *mcp.ServerSession, _ error) {
+func (p *Proxy) dismiss(s mcp.Session, _ time.Duration, _ error) {
+	ss := s.(*mcp.ServerSession)
 	p.mu.Lock()
 	c := p.clients[ss]
 	delete(p.clients, ss)

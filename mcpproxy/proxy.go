@@ -76,13 +76,12 @@ func New(impl *mcp.Implementation, upstreams []Upstream, opts *Options) (*Proxy,
 	p.server = mcp.NewServer(impl, &mcp.ServerOptions{
 		Logger:                  p.opts.Logger,
 		Capabilities:            everything(),
-		SessionOpenedHandler:    p.welcome,
-		SessionClosedHandler:    p.dismiss,
 		SubscribeHandler:        p.subscribe,
 		UnsubscribeHandler:      p.unsubscribe,
 		RootsListChangedHandler: p.rootsChanged,
 	})
 	p.server.AddReceivingMiddleware(p.intercept)
+	p.server.AddSessionObserver(mcp.SessionObserver{Opened: p.welcome, Closed: p.dismiss})
 	return p, nil
 }
 

@@ -108,7 +108,7 @@ func instrument(p peer, sessionMetric string, opts *Options) *telemetry {
 		otel.Handle(err) // A meter returns instruments that work even then.
 	}
 	p.AddObserver(t.observe)
-	p.AddSessionObserver(t.sessionEnded)
+	p.AddSessionObserver(mcp.SessionObserver{Closed: t.sessionEnded})
 	p.AddReceivingMiddleware(t.receive)
 	p.AddSendingMiddleware(t.send)
 	return t

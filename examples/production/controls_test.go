@@ -137,9 +137,10 @@ func handlerFor(server *mcp.Server) *mcp.StreamableHTTPHandler {
 func TestSessionHooksGiveTheCause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		opened, closed := make(chan *mcp.ServerSession, 1), make(chan error, 1)
-		server := mcp.NewServer(&mcp.Implementation{Name: "server"}, &mcp.ServerOptions{
-			SessionOpenedHandler: func(ss *mcp.ServerSession) { opened <- ss },
-			SessionClosedHandler: func(_ *mcp.ServerSession, cause error) { closed <- cause },
+		server := mcp.NewServer(&mcp.Implementation{Name: "server"}, nil)
+		server.AddSessionObserver(mcp.SessionObserver{
+			Opened: func(s mcp.Session) { opened <- s.(*mcp.ServerSession) },
+			Closed: func(_ mcp.Session, _ time.Duration, cause error) { closed <- cause },
 		})
 		site := memnet.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{SessionTimeout: time.Minute}))
 		t.Cleanup(site.Close)

@@ -34,8 +34,10 @@ func newService(c config, verifier auth.TokenVerifier, telemetry *otelmcp.Option
 	server := mcp.NewServer(&mcp.Implementation{Name: "reports", Version: "1.0.0"}, &mcp.ServerOptions{
 		Logger: logger,
 		Filter: visibleTo,
-		SessionClosedHandler: func(_ *mcp.ServerSession, cause error) {
-			logger.Info("session closed", "cause", cause)
+	})
+	server.AddSessionObserver(mcp.SessionObserver{
+		Closed: func(_ mcp.Session, lasted time.Duration, cause error) {
+			logger.Info("session closed", "lasted", lasted, "cause", cause)
 		},
 	})
 	addTools(server, c, logger)

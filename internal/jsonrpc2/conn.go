@@ -206,12 +206,12 @@ func (c *Conn) acceptUnreadable(bad *jsonrpc.DecodeError) {
 	case !bad.IsRequest && c.opts.SkipNoise:
 		c.owner.Trouble(c.base, bad)
 	default:
-		c.Reject(bad)
+		c.reject(bad)
 	}
 }
 
-// Reject answers a request that could not be read.
-func (c *Conn) Reject(bad *jsonrpc.DecodeError) {
+// reject answers a request that could not be read.
+func (c *Conn) reject(bad *jsonrpc.DecodeError) {
 	in := c.incoming(&jsonrpc.Request{ID: bad.ID}, Traits{})
 	c.mu.Lock()
 	if c.isReleased() {

@@ -111,6 +111,15 @@ const OutcomeRejected = belay.OutcomeRejected
 // OutcomeUndeliverable is [belay.OutcomeUndeliverable].
 const OutcomeUndeliverable = belay.OutcomeUndeliverable
 
+// PhaseQueued is [belay.PhaseQueued].
+const PhaseQueued = belay.PhaseQueued
+
+// PhaseResponding is [belay.PhaseResponding].
+const PhaseResponding = belay.PhaseResponding
+
+// PhaseRunning is [belay.PhaseRunning].
+const PhaseRunning = belay.PhaseRunning
+
 // CodeResourceNotFound is [belay.CodeResourceNotFound].
 //
 // Deprecated: use [jsonrpc.CodeInvalidParams].
@@ -184,6 +193,9 @@ type CapabilityError = belay.CapabilityError
 
 // Change is [belay.Change].
 type Change = belay.Change
+
+// ChangeObserver is [belay.ChangeObserver].
+type ChangeObserver = belay.ChangeObserver
 
 // Client is [belay.Client].
 type Client = belay.Client
@@ -529,6 +541,9 @@ type RequestInfo = belay.RequestInfo
 
 // RequestParams is [belay.RequestParams].
 type RequestParams = belay.RequestParams
+
+// RequestPhase is [belay.RequestPhase].
+type RequestPhase = belay.RequestPhase
 
 // RequestStatus is [belay.RequestStatus].
 type RequestStatus = belay.RequestStatus

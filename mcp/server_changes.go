@@ -1,0 +1,51 @@
+package mcp
+
+import (
+	"context"
+	"fmt"
+)
+
+// A Change is news for all of a server's clients that have asked for its kind.
+type Change struct {
+	// Method is that of the notification: one of the three lists has changed, or a
+	// resource has been updated.
+	Method string
+	// Resource is set for an updated resource.
+	Resource *ResourceUpdatedNotificationParams
+}
+
+// A ChangeObserver is told when a list of its server changes and when
+// [Server.ResourceUpdated] is called. It must not block or alter what it is given.
+type ChangeObserver func(Change)
+
+// AddChangeObserver has each change reported. With [Server.AnnounceChange], it carries
+// news between the replicas of a server.
+func (s *Server) AddChangeObserver(observers ...ChangeObserver) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.changeObservers = append(s.changeObservers, observers...)
+}
+
+// AnnounceChange tells the server's clients of a change that was made elsewhere. Change
+// observers are not told.
+func (s *Server) AnnounceChange(ctx context.Context, c Change) error {
+	if c.Method == notifyResourceUpdated && c.Resource != nil {
+		return s.announceUpdate(ctx, c.Resource)
+	}
+	for l := range lists {
+		if method, _ := l.notification(); method == c.Method {
+			s.announceSoon(l)
+			return nil
+		}
+	}
+	return fmt.Errorf("mcp: AnnounceChange: %q is neither a change of a list nor an update with its Resource", c.Method)
+}
+
+func (s *Server) reportChange(c Change) {
+	s.mu.RLock()
+	observers := s.changeObservers
+	s.mu.RUnlock()
+	for _, f := range observers {
+		f(c)
+	}
+}

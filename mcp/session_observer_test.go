@@ -1,0 +1,45 @@
+package mcp_test
+
+import (
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/belay-mcp/belay/mcp"
+)
+
+func TestSessionThatEndsWhileItOpensIsReportedInOrder(t *testing.T) {
+	for _, side := range []string{"client", "server"} {
+		synctest.Test(t, func(t *testing.T) {
+			var events []string
+			observer := mcp.SessionObserver{
+				Opened: func(s mcp.Session) {
+					if err := s.(interface{ Close() error }).Close(); err != nil {
+						t.Errorf("%s: Close: %v", side, err)
+					}
+					events = append(events, "opened")
+				},
+				Closed: func(mcp.Session, time.Duration, error) { events = append(events, "closed") },
+			}
+			server := mcp.NewServer(&mcp.Implementation{Name: "server"}, nil)
+			client := mcp.NewClient(&mcp.Implementation{Name: "client"}, nil)
+			if side == "client" {
+				client.AddSessionObserver(observer)
+			} else {
+				server.AddSessionObserver(observer)
+			}
+			near, far := mcp.NewInMemoryTransports()
+			if _, err := server.Connect(t.Context(), far, nil); err != nil {
+				t.Fatal(err)
+			}
+			if _, err := client.Connect(t.Context(), near, nil); (err == nil) != (side == "client") {
+				t.Errorf("%s: Connect: %v", side, err)
+			}
+			synctest.Wait()
+			if want := []string{"opened", "closed"}; !slices.Equal(events, want) {
+				t.Errorf("%s: got %q, want %q", side, events, want)
+			}
+		})
+	}
+}
