@@ -21,6 +21,7 @@ type Error struct {
 	Data    json.RawMessage `json:"data,omitempty"`
 }
 
+// Error returns the message.
 func (e *Error) Error() string { return e.Message }
 
 // Is reports whether other is an [*Error] with the same code.
@@ -57,6 +58,7 @@ type DecodeError struct {
 	Err error
 }
 
+// Error says what was wrong.
 func (e *DecodeError) Error() string {
 	if e.Code == CodeParseError {
 		return "parse error: " + e.Err.Error()

@@ -12,7 +12,9 @@ type Message interface {
 // A Request is a call, which has an id and expects a response, or a
 // notification, which has neither.
 type Request struct {
-	ID     ID
+	// ID is zero in a notification.
+	ID ID
+	// Method names what is asked for, and Params holds its parameters, if any.
 	Method string
 	Params json.RawMessage
 	// Extra is what the transport knows about the request. It is not encoded.
@@ -25,10 +27,12 @@ func (r *Request) IsCall() bool { return r.ID.IsValid() }
 
 // A Response answers the call that has the same id.
 type Response struct {
+	// Result is what a successful call returned.
 	Result json.RawMessage
 	// Error is set in place of Result when the call failed.
 	Error error
-	ID    ID
+	// ID is that of the call.
+	ID ID
 	// Extra is what the transport knows about the response. It is not encoded.
 	Extra any
 }

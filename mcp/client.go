@@ -28,12 +28,12 @@ type ClientOptions struct {
 	// These handle the notifications that they are named for, one at a time and in
 	// the order sent.
 	ElicitationCompleteHandler  func(context.Context, *ElicitationCompleteNotificationRequest)
-	ToolListChangedHandler      func(context.Context, *ToolListChangedRequest)
-	PromptListChangedHandler    func(context.Context, *PromptListChangedRequest)
-	ResourceListChangedHandler  func(context.Context, *ResourceListChangedRequest)
-	ResourceUpdatedHandler      func(context.Context, *ResourceUpdatedNotificationRequest)
-	LoggingMessageHandler       func(context.Context, *LoggingMessageRequest)
-	ProgressNotificationHandler func(context.Context, *ProgressNotificationClientRequest)
+	ToolListChangedHandler      func(context.Context, *ToolListChangedRequest)             // a change to the tools
+	PromptListChangedHandler    func(context.Context, *PromptListChangedRequest)           // a change to the prompts
+	ResourceListChangedHandler  func(context.Context, *ResourceListChangedRequest)         // a change to the list of resources
+	ResourceUpdatedHandler      func(context.Context, *ResourceUpdatedNotificationRequest) // a change to a subscribed resource
+	LoggingMessageHandler       func(context.Context, *LoggingMessageRequest)              // the server's log
+	ProgressNotificationHandler func(context.Context, *ProgressNotificationClientRequest)  // progress of any call
 
 	// MultiRoundTrip says what to do with a result that asks for input.
 	MultiRoundTrip *MultiRoundTripOptions

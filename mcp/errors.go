@@ -77,6 +77,7 @@ type CapabilityError struct {
 	Required *ClientCapabilities
 }
 
+// Error names the capability.
 func (e *CapabilityError) Error() string { return "client does not support " + e.Capability }
 
 // MissingRequiredClientCapabilityData is the data of an error with the code

@@ -17,6 +17,7 @@ var ErrEventsPurged = streamable.ErrPurged
 
 // An Event is one event of an event stream.
 type Event struct {
+	// Name, ID, Data and Retry are the fields "event", "id", "data" and "retry".
 	Name  string
 	ID    string
 	Data  []byte

@@ -74,7 +74,8 @@ type StreamableHTTPRequestSummary struct {
 	// Method is whatever text the client sent, or "" for a response.
 	Method string
 	// RequestID is zero unless the message is a call.
-	RequestID      jsonrpc.ID
+	RequestID jsonrpc.ID
+	// IsNotification and IsResponse are both false for a call.
 	IsNotification bool
 	IsResponse     bool
 }

@@ -31,15 +31,18 @@ const (
 
 // RequestInfo identifies a request.
 type RequestInfo struct {
+	// Session is this side's session.
 	Session Session
 	// Incoming is true for a request from the peer, and false for one to it.
 	Incoming bool
 	// ID is zero if it could not be read, or if the request was never sent.
-	ID     jsonrpc.ID
+	ID jsonrpc.ID
+	// Method is the JSON-RPC method, such as "tools/call".
 	Method string
 	// Name is the tool's or prompt's name or the resource's URI, as the request
 	// gave it. It is empty for other methods.
-	Name  string
+	Name string
+	// Start is when the request was received or made.
 	Start time.Time
 	// Background marks the SDK's own requests, such as listen streams and the
 	// keepalive pings that it sends. Their ending with the session is no fault.
@@ -49,6 +52,7 @@ type RequestInfo struct {
 // An Outcome is how a request ended.
 type Outcome struct {
 	RequestInfo
+	// Kind is the way it ended, and Duration the time from Start until then.
 	Kind     OutcomeKind
 	Duration time.Duration
 	// Err is why the request was not answered. For one that was, it is the error that
@@ -81,6 +85,7 @@ const (
 // A RequestStatus describes a request that has no outcome yet.
 type RequestStatus struct {
 	RequestInfo
+	// Phase is how far it has come.
 	Phase RequestPhase
 	// Cancelled says that the peer has withdrawn it and its handler is still busy.
 	Cancelled bool

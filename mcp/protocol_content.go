@@ -6,31 +6,38 @@ import "errors"
 // or [*AudioContent] anywhere; a [*ResourceLink] or [*EmbeddedResource] from tools
 // and prompts; a [*ToolUseContent] or [*ToolResultContent] in sampling.
 type Content interface {
+	// MarshalJSON encodes the block, with its "type".
 	MarshalJSON() ([]byte, error)
 	writeBlock(*encoder)
 }
 
 // TextContent is text.
 type TextContent struct {
-	Text        string
+	// Text is what the model or the user reads.
+	Text string
+	// Meta and Annotations are optional hints for the receiver.
 	Meta        Meta
 	Annotations *Annotations
 }
 
 // ImageContent is a picture.
 type ImageContent struct {
+	// Meta and Annotations are optional hints for the receiver.
 	Meta        Meta
 	Annotations *Annotations
 	// Data is the file's bytes. They are put in base64 on the way.
-	Data     []byte
+	Data []byte
+	// MIMEType is the format, such as "image/png".
 	MIMEType string
 }
 
 // AudioContent is a sound.
 type AudioContent struct {
 	// Data is the file's bytes. They are put in base64 on the way.
-	Data        []byte
-	MIMEType    string
+	Data []byte
+	// MIMEType is the format, such as "audio/wav".
+	MIMEType string
+	// Meta and Annotations are optional hints for the receiver.
 	Meta        Meta
 	Annotations *Annotations
 }
@@ -38,12 +45,14 @@ type AudioContent struct {
 // A ResourceLink points to a resource that the client can read. Its fields are
 // those of [Resource].
 type ResourceLink struct {
+	// URI, Name, Title, Description, MIMEType and Size describe the resource.
 	URI         string
 	Name        string
 	Title       string
 	Description string
 	MIMEType    string
 	Size        *int64
+	// Meta and Annotations are optional hints for the receiver.
 	Meta        Meta
 	Annotations *Annotations
 	Icons       []Icon `json:"icons,omitempty"`
@@ -51,7 +60,9 @@ type ResourceLink struct {
 
 // An EmbeddedResource is the contents of a resource, in place.
 type EmbeddedResource struct {
-	Resource    *ResourceContents
+	// Resource holds the URI and the text or bytes.
+	Resource *ResourceContents
+	// Meta and Annotations are optional hints for the receiver.
 	Meta        Meta
 	Annotations *Annotations
 }
@@ -59,16 +70,20 @@ type EmbeddedResource struct {
 // ToolUseContent is a model's wish to call a tool.
 type ToolUseContent struct {
 	// ID is repeated by the [ToolResultContent] that answers it.
-	ID    string
+	ID string
+	// Name is the tool, and Input its arguments.
 	Name  string
 	Input map[string]any
-	Meta  Meta
+	// Meta is the "_meta" member.
+	Meta Meta
 }
 
 // ToolResultContent gives a model the result of a tool that it called. Its fields
 // are those of [CallToolResult].
 type ToolResultContent struct {
-	ToolUseID         string
+	// ToolUseID is the ID of the [ToolUseContent] that this answers.
+	ToolUseID string
+	// Content, StructuredContent, IsError and Meta are those of the tool's result.
 	Content           []Content
 	StructuredContent any
 	IsError           bool

@@ -132,6 +132,7 @@ func (c Cacheable) writeHints(e *encoder) {
 // A CacheableResult is a result with cache hints.
 type CacheableResult interface {
 	Result
+	// GetTTLMs and GetCacheScope return the fields of [Cacheable].
 	GetTTLMs() int
 	GetCacheScope() string
 }

@@ -20,6 +20,7 @@ type Middleware func(MethodHandler) MethodHandler
 // A Request is a message with its circumstances: a [*ServerRequest] on a server
 // and a [*ClientRequest] on a client, whichever way it travels.
 type Request interface {
+	// GetSession returns a [*ServerSession] or a [*ClientSession].
 	GetSession() Session
 	// GetParams may return a nil pointer. See [HasParams].
 	GetParams() Params
@@ -36,14 +37,17 @@ func HasParams(req Request) bool { return req != nil && !isNil(req.GetParams()) 
 
 // A ServerRequest is a [Request] on a server.
 type ServerRequest[P Params] struct {
+	// Session is where the message with these Params and this ID travels.
 	Session *ServerSession
 	Params  P
-	Extra   *RequestExtra
-	ID      jsonrpc.ID
+	// Extra is what the transport knows about it, and may be nil.
+	Extra *RequestExtra
+	ID    jsonrpc.ID
 }
 
 // A ClientRequest is a [Request] on a client.
 type ClientRequest[P Params] struct {
+	// Session is where the message with these Params and this ID travels.
 	Session *ClientSession
 	Params  P
 	ID      jsonrpc.ID

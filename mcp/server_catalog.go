@@ -15,7 +15,8 @@ import (
 // One of its pointers is set, to a value that must not be changed.
 type Feature struct {
 	// Name is the tool's or prompt's name, the resource's URI or the URI template.
-	Name             string
+	Name string
+	// Tool, Prompt, Resource or ResourceTemplate is the feature itself.
 	Tool             *Tool
 	Prompt           *Prompt
 	Resource         *Resource

@@ -68,7 +68,8 @@ func (t *StreamableClientTransport) Connect(ctx context.Context) (Connection, er
 // Its fields are as in [StreamableClientTransport].
 type SSEClientTransport struct {
 	// Endpoint is the URL of the server's event stream.
-	Endpoint     string
+	Endpoint string
+	// HTTPClient, MaxEventSize and OAuthHandler are as in [StreamableClientTransport].
 	HTTPClient   *http.Client
 	MaxEventSize int
 	OAuthHandler auth.OAuthHandler

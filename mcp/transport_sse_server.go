@@ -16,6 +16,7 @@ import (
 
 // SSEOptions configure an [SSEHandler]. Their fields are as in [StreamableHTTPOptions].
 type SSEOptions struct {
+	// DisableLocalhostProtection and MaxRequestBodyBytes are as in [StreamableHTTPOptions].
 	DisableLocalhostProtection bool
 	MaxRequestBodyBytes        int64
 

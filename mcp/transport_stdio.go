@@ -34,6 +34,7 @@ func (t *StdioTransport) Connect(ctx context.Context) (Connection, error) {
 // An IOTransport is a [StdioTransport] on other streams, which it closes when the
 // session ends.
 type IOTransport struct {
+	// Reader brings the peer's messages, and Writer takes this side's.
 	Reader io.ReadCloser
 	Writer io.WriteCloser
 	// MaxLineLength is as in [StdioTransport].

@@ -47,6 +47,7 @@ func (tr Transport) carries(revision string) bool { return tr != SSE || revision
 
 // Options say how [Connect] joins a client to a server. The zero value is ready to use.
 type Options struct {
+	// Transport is what joins them.
 	Transport Transport
 	// Revision is the protocol revision to speak. Empty means the latest that the
 	// server and the transport have.

@@ -37,7 +37,8 @@ type Store interface {
 // A Record is a value that is replaced whole, by one writer at a time.
 type Record struct {
 	// Key names the record within its collection.
-	Key   string
+	Key string
+	// Value is opaque to the store.
 	Value []byte
 	// Revision counts the writes of the record. It is 0 before the first.
 	Revision int64
@@ -70,7 +71,8 @@ type Records interface {
 type Log struct {
 	// Group is shared by logs that are dropped together.
 	Group string
-	Name  string
+	// Name tells the logs of a group apart.
+	Name string
 }
 
 // Retention bounds a log. Both fields must be positive.

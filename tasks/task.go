@@ -43,10 +43,12 @@ func (s Status) Final() bool { return s == Completed || s == Failed || s == Canc
 type Task struct {
 	// ID is all that a later session needs to find the task. On a server that does not
 	// authenticate its callers, it is a secret.
-	ID     string
+	ID string
+	// Status is how far the task has come.
 	Status Status
 	// Message describes the status, for a person or a model.
-	Message          string
+	Message string
+	// Created and Updated are when the task began and last changed.
 	Created, Updated time.Time
 	// TTL is how long after Created the server keeps the task. Zero is no limit.
 	TTL time.Duration

@@ -29,6 +29,7 @@ type StatusError struct {
 	answered bool // the status only goes with a handler's error, so the request may have run
 }
 
+// Error gives the status and the start of the body.
 func (e *StatusError) Error() string {
 	text := fmt.Sprintf("HTTP %d %s", e.StatusCode, http.StatusText(e.StatusCode))
 	if e.Body != "" {
