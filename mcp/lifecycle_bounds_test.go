@@ -27,7 +27,7 @@ func TestDeadlinesHoldWhenThePeerIsFrozen(t *testing.T) {
 	onRoutes(t, everyRoute, func(r *rig) {
 		r.start()
 		session := r.callerSession()
-		r.link.freeze()
+		r.network.freeze()
 		r.wantError(r.call(r.within(time.Second), r.blockingText()), context.DeadlineExceeded, time.Second)
 		r.wantError(r.call(r.within(time.Second), "behind it"), context.DeadlineExceeded, time.Second)
 		for _, step := range []func(context.Context) error{
@@ -47,30 +47,10 @@ func TestAbandonedWriteLeavesWholeFrames(t *testing.T) {
 	onRoutes(t, everyRoute, func(r *rig) {
 		r.work = func(context.Context, workOrder) (string, error) { return "done", nil }
 		r.start()
-		r.link.freeze()
+		r.network.freeze()
 		r.wantError(r.call(r.within(time.Second), r.blockingText()), context.DeadlineExceeded, time.Second)
-		r.link.restore()
+		r.network.restore()
 		r.wantAnswer(r.call(context.Background(), "next"), "done", 0)
-	})
-}
-
-func TestRunClosesWhenItsContextEnds(t *testing.T) {
-	onRoutes(t, func(rt route) bool { return rt.carrier == overPipe && rt.forward() }, func(r *rig) {
-		r.work = workFor(3 * time.Second)
-		r.build()
-		r.Cleanup(r.stop)
-		serverEnd, clientEnd := mcp.NewInMemoryTransports()
-		start, ran := time.Now(), make(chan error)
-		go func() { ran <- r.server.Run(r.within(time.Second), r.wrap(serverEnd)) }()
-		var err error
-		if r.cs, err = r.client.Connect(context.Background(), clientEnd, &mcp.ClientSessionOptions{ProtocolVersion: r.version}); err != nil {
-			r.Fatal(err)
-		}
-		call := r.begin(context.Background(), "slow")
-		if err := <-ran; !errors.Is(err, context.DeadlineExceeded) || time.Since(start) != 3*time.Second {
-			r.Errorf("Run returned %v after %v", err, time.Since(start))
-		}
-		r.wantAnswer(call, "slow", 3*time.Second)
 	})
 }
 
@@ -104,7 +84,7 @@ func TestPeerThatStopsReadingIsGivenUp(t *testing.T) {
 		}
 		r.start()
 		r.begin(r.within(time.Minute), "large")
-		r.link.freeze()
+		r.network.freeze()
 		time.Sleep(12 * time.Second)
 		o := r.wantOutcomes(r.callee, mcp.OutcomeUndeliverable)[0]
 		if !o.ResultLost || o.Duration < 11*time.Second || !errors.Is(o.Err, mcp.ErrLimitExceeded) || !strings.Contains(o.Err.Error(), "WriteStallTimeout") {
@@ -130,7 +110,7 @@ func TestHandlerThatFloodsAFrozenPeerIsReleased(t *testing.T) {
 		}
 		r.start()
 		r.begin(r.within(time.Minute), "flood")
-		r.link.freeze()
+		r.network.freeze()
 		const want = 10 * time.Second
 		select {
 		case got := <-released:
@@ -153,7 +133,7 @@ func TestFrozenSessionDoesNotSlowAnother(t *testing.T) {
 		if _, err := r.server.Connect(context.Background(), serverEnd, nil); err != nil {
 			r.Fatal(err)
 		}
-		healthy, err := mcp.NewClient(&mcp.Implementation{Name: "healthy", Version: "1"}, &mcp.ClientOptions{
+		healthy, err := mcp.NewClient(testImpl, &mcp.ClientOptions{
 			ResourceUpdatedHandler: func(context.Context, *mcp.ResourceUpdatedNotificationRequest) { updates.add(time.Now()) },
 		}).Connect(context.Background(), clientEnd, &mcp.ClientSessionOptions{ProtocolVersion: r.version})
 		if err != nil {
@@ -165,7 +145,7 @@ func TestFrozenSessionDoesNotSlowAnother(t *testing.T) {
 				r.Fatal(err)
 			}
 		}
-		r.link.freeze()
+		r.network.freeze()
 		start := time.Now()
 		for range 4 {
 			_ = r.server.ResourceUpdated(context.Background(), &mcp.ResourceUpdatedNotificationParams{URI: uri}) // It may fail for the frozen one.

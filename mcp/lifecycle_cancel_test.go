@@ -3,6 +3,7 @@ package mcp_test
 import (
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -122,111 +123,74 @@ func TestStatelessHandlerIgnoresCancellations(t *testing.T) {
 		r.start()
 		call := r.begin(context.Background(), "mine")
 		id := r.serverSide.received("tools/call")[0].ID
-		r.exchangeHTTP("POST", "", `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":`+id.String()+`}}`).read()
+		r.byHand().post(cancelLine(id))
 		r.wantAnswer(call, "mine", time.Second)
 	})
 }
 
-func TestAbandonedCallIsCancelledOnce(t *testing.T) {
-	onRoutes(t, route.cancellable, func(r *rig) {
-		r.work = workUntilEnded
-		r.start()
-		mark := r.callee.mark()
-		r.wantError(r.call(r.within(time.Second), "endless"), context.DeadlineExceeded, time.Second)
-		if o := r.wantOutcomes(r.callee, mcp.OutcomeCancelled)[0]; o.Duration != time.Second || o.ResultLost {
-			r.Errorf("the callee's outcome is %+v", o)
+func TestCancelledRequestGetsNoResponseOnStdio(t *testing.T) {
+	onRoutes(t, route.legacyPipe, func(r *rig) {
+		r.work = workAsTold
+		out, _ := r.runOnLines(initializeLine(r.version), initializedLine, workLine(2, "block"), cancelLine(2), workLine(3, "next"))
+		if strings.Contains(out, `"id":2`) || !strings.Contains(out, `"id":3`) {
+			r.Errorf("the server wrote:\n%s", out)
 		}
-		if o := r.wantOutcomes(r.caller, mcp.OutcomeAbandoned)[0]; !errors.Is(o.Err, context.DeadlineExceeded) {
-			r.Errorf("the caller's outcome is %+v", o)
-		}
-		time.Sleep(time.Minute)
-		want := []string{r.method(), "notifications/cancelled"}
-		if r.stateless() {
-			want = want[:1] // Closing the stream is the notice.
-		}
-		if got := r.callee.receivedSince(mark); !slices.Equal(got, want) {
-			r.Errorf("the callee was sent %v, want %v", got, want)
-		}
+		r.wantOutcomes(r.callee, mcp.OutcomeCancelled, mcp.OutcomeAnswered)
 		r.wantNoLogs()
 	})
 }
 
-func TestCallWithAnEndedContextSendsNothing(t *testing.T) {
-	onRoutes(t, everyRoute, func(r *rig) {
-		r.start()
-		mark := r.callee.mark()
-		r.wantError(r.call(r.within(0), "never"), context.DeadlineExceeded, 0)
-		time.Sleep(time.Second)
-		if got := r.callee.receivedSince(mark); len(got) > 0 {
-			r.Errorf("the callee was sent %v", got)
+func TestCancelledRequestGetsNoResponseOnItsPOST(t *testing.T) {
+	for name, work := range map[string]func(context.Context, workOrder) (string, error){
+		"prompt handler": workUntilEnded, "stubborn handler": workFor(10 * time.Second),
+	} {
+		t.Run(name, func(t *testing.T) {
+			onRoutes(t, func(rt route) bool { return rt.httpSession() && rt.forward() }, func(r *rig) {
+				r.work = work
+				raw, start := r.openByHand(), time.Now()
+				time.AfterFunc(time.Second, func() { raw.post(cancelLine(2)) })
+				resp := raw.post(workLine(2, "block"))
+				body, kind := resp.body, resp.header.Get("Content-Type")
+				if resp.status != http.StatusOK || kind != "text/event-stream" || strings.Contains(body, "jsonrpc") || time.Since(start) != time.Second {
+					r.Errorf("after %v the POST ended with %d, %s, %q", time.Since(start), resp.status, kind, body)
+				}
+				time.Sleep(10 * time.Second)
+				r.wantOutcomes(r.callee, mcp.OutcomeCancelled)
+			})
+		})
+	}
+}
+
+func TestRestOfABatchIsAnswered(t *testing.T) {
+	batch := "[" + workLine(2, "block") + "," + workLine(3, "other") + "]"
+	onRoutes(t, func(rt route) bool { return rt.forward() && rt.hasSession() && !rt.modern() && rt.carrier != overSSE }, func(r *rig) {
+		r.work, r.version = workAsTold, revisionMarch
+		var out string
+		if r.overHTTP() {
+			raw := r.openByHand()
+			time.AfterFunc(2*time.Second, func() { raw.post(cancelLine(2)) })
+			out = raw.post(batch).body
+			synctest.Wait()
+		} else {
+			out, _ = r.runOnLines(initializeLine(r.version), initializedLine, batch, cancelLine(2))
+		}
+		if strings.Contains(out, `"id":2`) || !strings.Contains(out, `"id":3`) {
+			r.Errorf("the server wrote:\n%s", out)
 		}
 	})
 }
 
-func TestCancellationGoesOutThoughCloseFollows(t *testing.T) {
-	onRoutes(t, route.cancellable, func(r *rig) {
-		r.work = workUntilEnded
-		r.start()
-		session := r.callerSession()
-		if _, err := orderWork(r.within(time.Second), session, "endless"); !errors.Is(err, context.DeadlineExceeded) {
-			r.Errorf("the call returned %v", err)
-		}
-		r.wantTook(0, session.Close)
-		r.wantOutcomes(r.callee, mcp.OutcomeCancelled)
-	})
-}
-
-func TestCancellationNeverOvertakesItsRequest(t *testing.T) {
-	onRoutes(t, route.hasSession, func(r *rig) {
-		r.work = workUntilEnded
-		r.start()
-		session := r.callerSession()
-		for range 10 {
-			ctx, cancel := context.WithCancel(context.Background())
-			go cancel()
-			if _, err := orderWork(ctx, session, "brief"); !errors.Is(err, context.Canceled) {
-				r.Errorf("the call returned %v", err)
+func TestInitializeCannotBeCancelled(t *testing.T) {
+	onRoutes(t, route.legacyPipe, func(r *rig) {
+		r.build()
+		r.onReceipt(func(next mcp.MethodHandler) mcp.MethodHandler {
+			return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+				time.Sleep(time.Second)
+				return next(ctx, method, req)
 			}
+		})
+		if out, _ := r.runOnLines(initializeLine(r.version), cancelLine(0)); !strings.Contains(out, `"id":0,"result"`) {
+			r.Errorf("the server wrote:\n%s", out)
 		}
-		time.Sleep(time.Second)
-		synctest.Wait()
-		if left := r.calleeSession().InFlight(); len(left) > 0 {
-			r.Errorf("the callee still runs %+v", left)
-		}
-		r.wantNoLogs()
-	})
-}
-
-func TestResponseToAnAbandonedCallIsDroppedQuietly(t *testing.T) {
-	onRoutes(t, everyRoute, func(r *rig) {
-		r.work = workFor(time.Second)
-		r.start()
-		call := r.begin(r.within(2*time.Second), "late")
-		r.link.freeze()
-		r.wantError(call, context.DeadlineExceeded, 2*time.Second)
-		r.link.restore()
-		r.wantAnswer(r.call(context.Background(), "next"), "next", time.Second)
-		r.wantOutcomes(r.caller, mcp.OutcomeAbandoned, mcp.OutcomeAnswered)
-		if logs := r.caller.logged(); len(logs) > 0 {
-			r.Errorf("the caller logged %v", logs)
-		}
-	})
-}
-
-func TestCancelledRequestCancelsItsOwnCalls(t *testing.T) {
-	onRoutes(t, func(rt route) bool { return rt.hasPings() && rt.forward() }, func(r *rig) {
-		r.work = func(ctx context.Context, o workOrder) (string, error) {
-			if o.text == "outer" {
-				return orderWork(ctx, o.session, "inner")
-			}
-			return workUntilEnded(ctx, o)
-		}
-		r.start()
-		r.wantError(r.call(r.within(time.Second), "outer"), context.DeadlineExceeded, time.Second)
-		r.wantOutcomes(r.callee, mcp.OutcomeCancelled)
-		if got := r.clientSide.outcomesOf("sampling/createMessage"); len(got) != 1 || got[0].Kind != mcp.OutcomeCancelled {
-			r.Errorf("the inner call's outcomes are %+v", got)
-		}
-		r.wantNoLogs()
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -106,7 +107,7 @@ func TestBrokenStreamFailsOneCall(t *testing.T) {
 		r.start()
 		call := r.begin(context.Background(), "cut")
 		time.Sleep(time.Second)
-		r.link.sever()
+		r.network.sever()
 		r.wantError(call, mcp.ErrStreamLost, time.Second)
 		r.wantNoInvitationToResend(call.err)
 		r.wantAnswer(r.call(context.Background(), "next"), "next", 2*time.Second)
@@ -134,11 +135,11 @@ func TestConnectionThatClosesBeforeAnyResponse(t *testing.T) {
 func TestRefusedConnectionFailsOneCall(t *testing.T) {
 	onRoutes(t, func(rt route) bool { return rt.streamable() && rt.forward() }, func(r *rig) {
 		r.start()
-		r.link.refusing.Store(true)
-		r.link.sever()
+		r.network.refusing.Store(true)
+		r.network.sever()
 		time.Sleep(time.Millisecond)
 		r.wantError(r.call(context.Background(), "refused"), mcp.ErrNotDelivered, 0)
-		r.link.refusing.Store(false)
+		r.network.refusing.Store(false)
 		r.wantAnswer(r.call(context.Background(), "next"), "next", 0)
 	})
 }
@@ -161,12 +162,40 @@ func TestOversizedMessageFailsOneCall(t *testing.T) {
 }
 
 func TestMalformedLineCostsOnlyItself(t *testing.T) {
-	onRoutes(t, legacyPipe, func(r *rig) {
-		out, _ := r.runOnLines(initializeLine(r.version), initializedLine, "{nonsense", `{"jsonrpc":"2.0","id":2,"method":5}`, workLine("3", "next"))
-		for _, want := range []string{"-32700", `"id":2,"error":{"code":-32600`, `"id":3,"result"`} {
-			if !strings.Contains(out, want) {
-				r.Errorf("the output lacks %s:\n%s", want, out)
-			}
+	onRoutes(t, route.legacyPipe, func(r *rig) {
+		out, _ := r.runOnLines(initializeLine(r.version), initializedLine, "{nonsense", `{"jsonrpc":"2.0","id":2,"method":5}`, workLine(3, "next"))
+		wantContains(r.T, out, "-32700", `"id":2,"error":{"code":-32600`, `"id":3,"result"`)
+	})
+}
+
+// A failingConn cannot write an error response.
+type failingConn struct {
+	mcp.Connection
+	err error
+}
+
+func (c failingConn) Write(ctx context.Context, msg jsonrpc.Message) error {
+	if resp, ok := msg.(*jsonrpc.Response); ok && resp.Error != nil {
+		return fmt.Errorf("writing: %w", c.err)
+	}
+	return c.Connection.Write(ctx, msg)
+}
+
+func TestWriteErrorsCanBeInspected(t *testing.T) {
+	onRoutes(t, func(rt route) bool { return !rt.overHTTP() }, func(r *rig) {
+		broken := errors.New("the cable is cut")
+		r.around = func(c mcp.Connection) mcp.Connection { return failingConn{c, broken} }
+		r.work = func(context.Context, workOrder) (string, error) {
+			return "", &jsonrpc.Error{Code: 42, Message: "refused"}
+		}
+		r.start()
+		callee := r.calleeSession()
+		r.wantError(r.call(context.Background(), "lost"), mcp.ErrConnectionClosed, 0)
+		if o := r.wantOutcomes(r.callee, mcp.OutcomeUndeliverable)[0]; !errors.Is(o.Err, broken) {
+			r.Errorf("the outcome's cause is %v", o.Err)
+		}
+		if err := callee.Wait(); !errors.Is(err, broken) {
+			r.Errorf("Wait returned %v", err)
 		}
 	})
 }

@@ -11,9 +11,7 @@ import (
 	"github.com/belay-mcp/belay/mcp"
 )
 
-// onNotification has the callee handle, with f, the notifications that notify sends.
-func (r *rig) onNotification(f func(context.Context, float64)) { r.onProgress(f) }
-
+// notify sends the callee a notification, which is progress of no call.
 func (r *rig) notify(n float64) {
 	r.Helper()
 	params := &mcp.ProgressNotificationParams{ProgressToken: "unrelated", Progress: n}
@@ -25,7 +23,7 @@ func (r *rig) notify(n float64) {
 func TestRequestWaitsForEarlierNotifications(t *testing.T) {
 	onRoutes(t, route.hasSession, func(r *rig) {
 		var handled journal[float64]
-		r.onNotification(func(_ context.Context, n float64) {
+		r.onProgress(func(_ context.Context, n float64) {
 			time.Sleep(time.Duration(4-n) * time.Second)
 			handled.add(n)
 		})
@@ -56,7 +54,7 @@ func TestRequestsRunConcurrently(t *testing.T) {
 
 func TestResponsesAndCancellationsPassABlockedHandler(t *testing.T) {
 	onRoutes(t, route.hasSession, func(r *rig) {
-		r.onNotification(func(context.Context, float64) { time.Sleep(10 * time.Second) })
+		r.onProgress(func(context.Context, float64) { time.Sleep(10 * time.Second) })
 		r.work = workUntilEnded
 		r.start()
 		call := r.begin(r.within(time.Second), "endless")
@@ -81,7 +79,7 @@ func TestNotificationHandlerMayCallItsSession(t *testing.T) {
 			onRoutes(t, route.hasPings, func(r *rig) {
 				var answers journal[string]
 				// The handler's call needs one back, which is queued behind the handler.
-				r.onNotification(func(ctx context.Context, _ float64) {
+				r.onProgress(func(ctx context.Context, _ float64) {
 					text, err := orderWork(choose(ctx), r.calleeSession(), "there")
 					if answers.add(text); err != nil {
 						r.Error(err)

@@ -3,6 +3,7 @@ package mcp_test
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -26,4 +27,14 @@ func TestMain(m *testing.M) {
 		os.Exit(2)
 	}
 	child()
+}
+
+// childCommand returns the command that runs one of children.
+func childCommand(t *testing.T, name string, args ...string) *exec.Cmd {
+	t.Helper()
+	self, err := os.Executable()
+	must(t, err)
+	cmd := exec.Command(self, args...)
+	cmd.Env = append(os.Environ(), childEnv+"="+name, "GORACE=atexit_sleep_ms=0")
+	return cmd
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/belay-mcp/belay/mcp"
 )
 
-func ftRecode[T any](text []byte) ([]byte, error) {
+func recode[T any](text []byte) ([]byte, error) {
 	value := new(T)
 	if err := json.Unmarshal(text, value); err != nil {
 		return nil, err
@@ -23,9 +23,9 @@ func ftRecode[T any](text []byte) ([]byte, error) {
 	return json.Marshal(value)
 }
 
-// ftRecodeBlock passes a block of content through a message, which tells its type.
-func ftRecodeBlock[Message any](text []byte) ([]byte, error) {
-	text, err := ftRecode[Message]([]byte(`{"role":"user","content":` + string(text) + `}`))
+// recodeBlock passes a block of content through a message, which tells its type.
+func recodeBlock[Message any](text []byte) ([]byte, error) {
+	text, err := recode[Message]([]byte(`{"role":"user","content":` + string(text) + `}`))
 	if err != nil {
 		return nil, err
 	}
@@ -34,69 +34,69 @@ func ftRecodeBlock[Message any](text []byte) ([]byte, error) {
 	return message.Content, err
 }
 
-// ftCodecs has the Go type for each definition of the schema, and for a request or
+// codecs has the Go type for each definition of the schema, and for a request or
 // notification that of its params.
-var ftCodecs = map[string]func([]byte) ([]byte, error){
-	"AudioContent":                          ftRecodeBlock[mcp.PromptMessage],
-	"BlobResourceContents":                  ftRecode[mcp.ResourceContents],
-	"CallToolRequest":                       ftRecode[mcp.CallToolParamsRaw],
-	"CallToolResult":                        ftRecode[mcp.CallToolResult],
-	"CancelledNotification":                 ftRecode[mcp.CancelledParams],
-	"ClientCapabilities":                    ftRecode[mcp.ClientCapabilities],
-	"CompleteRequest":                       ftRecode[mcp.CompleteParams],
-	"CompleteResult":                        ftRecode[mcp.CompleteResult],
-	"CreateMessageRequest":                  ftRecode[mcp.CreateMessageWithToolsParams],
-	"CreateMessageResult":                   ftRecode[mcp.CreateMessageWithToolsResult],
-	"DiscoverRequest":                       ftRecode[mcp.DiscoverParams],
-	"DiscoverResult":                        ftRecode[mcp.DiscoverResult],
-	"ElicitRequest":                         ftRecode[mcp.ElicitParams],
-	"ElicitRequestForm":                     ftRecode[mcp.ElicitParams],
-	"ElicitRequestURL":                      ftRecode[mcp.ElicitParams],
-	"ElicitResult":                          ftRecode[mcp.ElicitResult],
-	"EmbeddedResource":                      ftRecodeBlock[mcp.PromptMessage],
-	"GetPromptRequest":                      ftRecode[mcp.GetPromptParams],
-	"GetPromptResult":                       ftRecode[mcp.GetPromptResult],
-	"ImageContent":                          ftRecodeBlock[mcp.PromptMessage],
-	"InputRequests":                         ftRecode[mcp.InputRequestMap],
-	"InputRequiredResult":                   ftRecode[mcp.CallToolResult],
-	"InputResponses":                        ftRecode[mcp.InputResponseMap],
-	"ListPromptsRequest":                    ftRecode[mcp.ListPromptsParams],
-	"ListPromptsResult":                     ftRecode[mcp.ListPromptsResult],
-	"ListResourceTemplatesRequest":          ftRecode[mcp.ListResourceTemplatesParams],
-	"ListResourceTemplatesResult":           ftRecode[mcp.ListResourceTemplatesResult],
-	"ListResourcesRequest":                  ftRecode[mcp.ListResourcesParams],
-	"ListResourcesResult":                   ftRecode[mcp.ListResourcesResult],
-	"ListRootsRequest":                      ftRecode[mcp.ListRootsParams],
-	"ListRootsResult":                       ftRecode[mcp.ListRootsResult],
-	"ListToolsRequest":                      ftRecode[mcp.ListToolsParams],
-	"ListToolsResult":                       ftRecode[mcp.ListToolsResult],
-	"LoggingMessageNotification":            ftRecode[mcp.LoggingMessageParams],
-	"ModelPreferences":                      ftRecode[mcp.ModelPreferences],
-	"PaginatedRequest":                      ftRecode[mcp.ListToolsParams],
-	"ProgressNotification":                  ftRecode[mcp.ProgressNotificationParams],
-	"PromptListChangedNotification":         ftRecode[mcp.PromptListChangedParams],
-	"ReadResourceRequest":                   ftRecode[mcp.ReadResourceParams],
-	"ReadResourceResult":                    ftRecode[mcp.ReadResourceResult],
-	"Resource":                              ftRecode[mcp.Resource],
-	"ResourceLink":                          ftRecodeBlock[mcp.PromptMessage],
-	"ResourceListChangedNotification":       ftRecode[mcp.ResourceListChangedParams],
-	"ResourceUpdatedNotification":           ftRecode[mcp.ResourceUpdatedNotificationParams],
-	"Root":                                  ftRecode[mcp.Root],
-	"SamplingMessage":                       ftRecode[mcp.SamplingMessageV2],
-	"ServerCapabilities":                    ftRecode[mcp.ServerCapabilities],
-	"SubscriptionsAcknowledgedNotification": ftRecode[mcp.SubscriptionsAcknowledgedParams],
-	"SubscriptionsListenRequest":            ftRecode[mcp.SubscriptionsListenParams],
-	"SubscriptionsListenResult":             ftRecode[mcp.SubscriptionsListenResult],
-	"TextContent":                           ftRecodeBlock[mcp.PromptMessage],
-	"TextResourceContents":                  ftRecode[mcp.ResourceContents],
-	"Tool":                                  ftRecode[mcp.Tool],
-	"ToolListChangedNotification":           ftRecode[mcp.ToolListChangedParams],
-	"ToolResultContent":                     ftRecodeBlock[mcp.SamplingMessageV2],
-	"ToolUseContent":                        ftRecodeBlock[mcp.SamplingMessageV2],
+var codecs = map[string]func([]byte) ([]byte, error){
+	"AudioContent":                          recodeBlock[mcp.PromptMessage],
+	"BlobResourceContents":                  recode[mcp.ResourceContents],
+	"CallToolRequest":                       recode[mcp.CallToolParamsRaw],
+	"CallToolResult":                        recode[mcp.CallToolResult],
+	"CancelledNotification":                 recode[mcp.CancelledParams],
+	"ClientCapabilities":                    recode[mcp.ClientCapabilities],
+	"CompleteRequest":                       recode[mcp.CompleteParams],
+	"CompleteResult":                        recode[mcp.CompleteResult],
+	"CreateMessageRequest":                  recode[mcp.CreateMessageWithToolsParams],
+	"CreateMessageResult":                   recode[mcp.CreateMessageWithToolsResult],
+	"DiscoverRequest":                       recode[mcp.DiscoverParams],
+	"DiscoverResult":                        recode[mcp.DiscoverResult],
+	"ElicitRequest":                         recode[mcp.ElicitParams],
+	"ElicitRequestForm":                     recode[mcp.ElicitParams],
+	"ElicitRequestURL":                      recode[mcp.ElicitParams],
+	"ElicitResult":                          recode[mcp.ElicitResult],
+	"EmbeddedResource":                      recodeBlock[mcp.PromptMessage],
+	"GetPromptRequest":                      recode[mcp.GetPromptParams],
+	"GetPromptResult":                       recode[mcp.GetPromptResult],
+	"ImageContent":                          recodeBlock[mcp.PromptMessage],
+	"InputRequests":                         recode[mcp.InputRequestMap],
+	"InputRequiredResult":                   recode[mcp.CallToolResult],
+	"InputResponses":                        recode[mcp.InputResponseMap],
+	"ListPromptsRequest":                    recode[mcp.ListPromptsParams],
+	"ListPromptsResult":                     recode[mcp.ListPromptsResult],
+	"ListResourceTemplatesRequest":          recode[mcp.ListResourceTemplatesParams],
+	"ListResourceTemplatesResult":           recode[mcp.ListResourceTemplatesResult],
+	"ListResourcesRequest":                  recode[mcp.ListResourcesParams],
+	"ListResourcesResult":                   recode[mcp.ListResourcesResult],
+	"ListRootsRequest":                      recode[mcp.ListRootsParams],
+	"ListRootsResult":                       recode[mcp.ListRootsResult],
+	"ListToolsRequest":                      recode[mcp.ListToolsParams],
+	"ListToolsResult":                       recode[mcp.ListToolsResult],
+	"LoggingMessageNotification":            recode[mcp.LoggingMessageParams],
+	"ModelPreferences":                      recode[mcp.ModelPreferences],
+	"PaginatedRequest":                      recode[mcp.ListToolsParams],
+	"ProgressNotification":                  recode[mcp.ProgressNotificationParams],
+	"PromptListChangedNotification":         recode[mcp.PromptListChangedParams],
+	"ReadResourceRequest":                   recode[mcp.ReadResourceParams],
+	"ReadResourceResult":                    recode[mcp.ReadResourceResult],
+	"Resource":                              recode[mcp.Resource],
+	"ResourceLink":                          recodeBlock[mcp.PromptMessage],
+	"ResourceListChangedNotification":       recode[mcp.ResourceListChangedParams],
+	"ResourceUpdatedNotification":           recode[mcp.ResourceUpdatedNotificationParams],
+	"Root":                                  recode[mcp.Root],
+	"SamplingMessage":                       recode[mcp.SamplingMessageV2],
+	"ServerCapabilities":                    recode[mcp.ServerCapabilities],
+	"SubscriptionsAcknowledgedNotification": recode[mcp.SubscriptionsAcknowledgedParams],
+	"SubscriptionsListenRequest":            recode[mcp.SubscriptionsListenParams],
+	"SubscriptionsListenResult":             recode[mcp.SubscriptionsListenResult],
+	"TextContent":                           recodeBlock[mcp.PromptMessage],
+	"TextResourceContents":                  recode[mcp.ResourceContents],
+	"Tool":                                  recode[mcp.Tool],
+	"ToolListChangedNotification":           recode[mcp.ToolListChangedParams],
+	"ToolResultContent":                     recodeBlock[mcp.SamplingMessageV2],
+	"ToolUseContent":                        recodeBlock[mcp.SamplingMessageV2],
 }
 
-func TestProtocolExamplesSurviveDecodingAndEncoding(t *testing.T) {
-	files, err := filepath.Glob(filepath.Join(testenv.Data(t, "mcp-schema", "examples-"+ftModern), "*", "*.json"))
+func TestExamplesSurviveDecodingAndEncoding(t *testing.T) {
+	files, err := filepath.Glob(filepath.Join(testenv.Data(t, "mcp-schema", "examples-"+revisionModern), "*", "*.json"))
 	if err != nil || len(files) == 0 {
 		t.Fatalf("no examples: %v", err)
 	}
@@ -104,35 +104,35 @@ func TestProtocolExamplesSurviveDecodingAndEncoding(t *testing.T) {
 		def := filepath.Base(filepath.Dir(file))
 		t.Run(def+"/"+filepath.Base(file), func(t *testing.T) {
 			text, err := os.ReadFile(file)
-			ftOK(t, err)
+			must(t, err)
 			var members map[string]json.RawMessage
-			ftOK(t, json.Unmarshal(text, &members))
+			must(t, json.Unmarshal(text, &members))
 			if members["jsonrpc"] != nil {
 				msg, err := jsonrpc.DecodeMessage(text)
-				ftOK(t, err)
+				must(t, err)
 				again, err := jsonrpc.EncodeMessage(msg)
-				ftOK(t, err)
-				ftSameJSON(t, json.RawMessage(again), string(text))
+				must(t, err)
+				wantJSON(t, json.RawMessage(again), string(text))
 			}
 			if members["jsonrpc"] != nil || members["method"] != nil {
 				if text = append(append(members["params"], members["result"]...), members["error"]...); text == nil {
 					return
 				}
 			}
-			recode := ftCodecs[strings.TrimSuffix(strings.TrimSuffix(def, "Params"), "Response")]
+			codec := codecs[strings.TrimSuffix(strings.TrimSuffix(def, "Params"), "Response")]
 			switch {
 			case strings.HasSuffix(def, "Error"):
-				recode = ftRecode[jsonrpc.Error]
+				codec = recode[jsonrpc.Error]
 			case strings.HasSuffix(def, "Schema"):
-				recode = ftRecode[jsonschema.Schema]
-			case recode == nil:
+				codec = recode[jsonschema.Schema]
+			case codec == nil:
 				t.Fatal("no Go type is known for it")
 			}
-			again, err := recode(text)
-			ftOK(t, err)
+			again, err := codec(text)
+			must(t, err)
 			var want bytes.Buffer
-			ftOK(t, json.Compact(&want, text))
-			ftSameJSON(t, json.RawMessage(again), want.String())
+			must(t, json.Compact(&want, text))
+			wantJSON(t, json.RawMessage(again), want.String())
 		})
 	}
 }

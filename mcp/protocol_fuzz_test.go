@@ -14,31 +14,6 @@ import (
 	"github.com/belay-mcp/belay/mcp"
 )
 
-// A cursor is refused, or leads to the end of the list.
-func FuzzCursor(f *testing.F) {
-	for _, seed := range []string{"", "YWZ0ZXI6Yg", "YWZ0ZXI6", "YWZ0ZXI6Yg==", "2", "\x00"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, cursor string) {
-		ftBubble(t, func(t *testing.T) {
-			all, s := []string{"a", "b", "c", "d", "e"}, mcp.NewServer(ftImpl, &mcp.ServerOptions{PageSize: 2})
-			for _, name := range all {
-				ftTool(s, name, nil)
-			}
-			names := []string{}
-			for tool, err := range ftModernPipe.connect(t, s, nil).Tools(t.Context(), &mcp.ListToolsParams{Cursor: cursor}) {
-				if err != nil {
-					ftCode(t, err, jsonrpc.CodeInvalidParams)
-					ftEqual(t, len(names), 0)
-					return
-				}
-				names = append(names, tool.Name)
-			}
-			ftEqual(t, names, all[len(all)-len(names):])
-		})
-	})
-}
-
 // Whatever a call holds, it gets one answer, and no handler of the SDK's panics.
 func FuzzServerAnswersEveryCall(f *testing.F) {
 	for _, method := range []string{
@@ -47,7 +22,7 @@ func FuzzServerAnswersEveryCall(f *testing.F) {
 	} {
 		for _, params := range []string{
 			`null`, `[]`, `{"name":null,"uri":7,"ref":null,"_meta":[]}`, `{"name":"blocks","arguments":{"tags":[1]},"uri":"file:///t/%"}`,
-			`{"name":"asks","requestState":"s","inputResponses":{"a":null},"notifications":{},` + ftModernMeta + `}`,
+			`{"name":"asks","requestState":"s","inputResponses":{"a":null},"notifications":{},` + modernMeta + `}`,
 		} {
 			f.Add(method, params)
 		}
@@ -58,17 +33,17 @@ func FuzzServerAnswersEveryCall(f *testing.F) {
 		if err != nil {
 			t.Skip("the params are not JSON")
 		}
-		ftBubble(t, func(t *testing.T) {
+		inBubble(t, func(t *testing.T) {
 			answers := 0
-			for text := range strings.Lines(ftPipe(t, ftAllFeaturesServer(), ftHello(ftLegacy)+"\n"+string(line))) {
+			for text := range strings.Lines(outputFor(t, allFeaturesServer(), initializeLine(revisionLegacy)+"\n"+string(line))) {
 				msg, err := jsonrpc.DecodeMessage([]byte(text))
-				ftOK(t, err)
+				must(t, err)
 				if resp, ok := msg.(*jsonrpc.Response); ok && resp.ID == id {
 					answers++
-					ftEqual(t, resp.Error != nil && strings.Contains(resp.Error.Error(), "panicked"), false)
+					wantEqual(t, resp.Error != nil && strings.Contains(resp.Error.Error(), "panicked"), false)
 				}
 			}
-			ftEqual(t, answers, 1)
+			wantEqual(t, answers, 1)
 		})
 	})
 }
@@ -87,19 +62,19 @@ func FuzzClientSurvivesEveryResult(f *testing.F) {
 		if !json.Valid([]byte(result)) || strings.ContainsAny(result, "\r\n") {
 			t.Skip("it is not one line of JSON")
 		}
-		ftBubble(t, func(t *testing.T) {
-			c := mcp.NewClient(ftImpl, &mcp.ClientOptions{
-				Logger: ftQuiet, Limits: mcp.Limits{MaxListPages: 3}, ElicitationHandler: ftUser().ElicitationHandler,
+		inBubble(t, func(t *testing.T) {
+			c := mcp.NewClient(testImpl, &mcp.ClientOptions{
+				Logger: quietLogger, Limits: mcp.Limits{MaxListPages: 3}, ElicitationHandler: userAnswering().ElicitationHandler,
 				CreateMessageHandler: func(context.Context, *mcp.CreateMessageRequest) (*mcp.CreateMessageResult, error) {
-					return &mcp.CreateMessageResult{Content: ftWords}, nil
+					return &mcp.CreateMessageResult{Content: fullText}, nil
 				},
 			})
-			cs := ftConnect(t, c, ftScripted(func(req *jsonrpc.Request) string {
+			cs := connect(t, c, scriptedServer(func(req *jsonrpc.Request) string {
 				if req.Method == "server/discover" {
-					return ftAnswer(req.ID, `{"supportedVersions":["2026-07-28"]}`)
+					return resultLine(req.ID, `{"supportedVersions":["2026-07-28"]}`)
 				}
-				return ftAnswer(req.ID, result)
-			}), ftModern)
+				return resultLine(req.ID, result)
+			}), revisionModern)
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
 			returned := func(_ any, err error) {
@@ -120,7 +95,7 @@ func FuzzClientSurvivesEveryResult(f *testing.F) {
 // What a protocol type has written, it reads back as the same.
 func FuzzProtocolTypes(f *testing.F) {
 	for _, seed := range []string{
-		`{}`, ftDone, `{"type":"resource","resource":{"blob":""},"annotations":{"priority":0}}`,
+		`{}`, doneResult, `{"type":"resource","resource":{"blob":""},"annotations":{"priority":0}}`,
 		`{"a":{"method":"roots/list"}}`, `{"a":{"action":"accept"}}`, `{"role":"user","content":[{"type":"tool_use"}]}`,
 	} {
 		f.Add([]byte(seed))
@@ -129,9 +104,9 @@ func FuzzProtocolTypes(f *testing.F) {
 		if !json.Valid(text) || !utf8.Valid(text) || text[0] != '{' {
 			t.Skip("it is not a JSON object")
 		}
-		for _, name := range slices.Sorted(maps.Keys(ftCodecs)) {
-			if once, err := ftCodecs[name](text); err == nil {
-				if twice, err := ftCodecs[name](once); err != nil || string(twice) != string(once) {
+		for _, name := range slices.Sorted(maps.Keys(codecs)) {
+			if once, err := codecs[name](text); err == nil {
+				if twice, err := codecs[name](once); err != nil || string(twice) != string(once) {
 					t.Errorf("%s: %s comes back as %s, %v", name, once, twice, err)
 				}
 			}

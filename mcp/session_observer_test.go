@@ -1,6 +1,7 @@
 package mcp_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -22,8 +23,8 @@ func TestSessionThatEndsWhileItOpensIsReportedInOrder(t *testing.T) {
 				},
 				Closed: func(mcp.Session, time.Duration, error) { events = append(events, "closed") },
 			}
-			server := mcp.NewServer(&mcp.Implementation{Name: "server"}, nil)
-			client := mcp.NewClient(&mcp.Implementation{Name: "client"}, nil)
+			server := mcp.NewServer(testImpl, nil)
+			client := mcp.NewClient(testImpl, nil)
 			if side == "client" {
 				client.AddSessionObserver(observer)
 			} else {
@@ -42,4 +43,29 @@ func TestSessionThatEndsWhileItOpensIsReportedInOrder(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestSessionHooks(t *testing.T) {
+	onLinks(t, func(t *testing.T, l link) {
+		var events journal[string]
+		s := echoServer(nil)
+		s.AddSessionObserver(mcp.SessionObserver{
+			Opened: func(mcp.Session) { events.add("opened") },
+			Closed: func(_ mcp.Session, _ time.Duration, cause error) {
+				events.add(fmt.Sprint("closed by the peer: ", cause != nil))
+			},
+		})
+		cs := l.connect(t, s, nil)
+		callTool(t, cs, "echo", "{}")
+		must(t, cs.Close())
+		settle()
+		l.connect(t, s, nil)
+		must(t, s.Shutdown(t.Context()))
+		settle()
+		want := []string{"opened", "closed by the peer: true", "opened", "closed by the peer: false"}
+		if l == modernHTTP {
+			want = nil
+		}
+		wantEqual(t, events.all(), want)
+	})
 }

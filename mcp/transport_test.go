@@ -2,165 +2,91 @@ package mcp_test
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"slices"
+	"encoding/json"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
 
-// A cancellingConn calls cancel on the first Read after the response to method.
-type cancellingConn struct {
+// A sideChannel keeps a program's own notifications from the SDK.
+type sideChannel struct {
 	mcp.Connection
-	method  string
-	cancel  func()
-	written journal[*jsonrpc.Request]
-	arrived bool
+	transport mcp.Transport
+	received  chan string
 }
 
-func (c *cancellingConn) wrap(inner mcp.Connection) mcp.Connection {
-	c.Connection = inner
-	return c
+func (c *sideChannel) Connect(ctx context.Context) (_ mcp.Connection, err error) {
+	c.Connection, err = c.transport.Connect(ctx)
+	return c, err
 }
 
-func (c *cancellingConn) Write(ctx context.Context, msg jsonrpc.Message) error {
-	if req, ok := msg.(*jsonrpc.Request); ok {
-		c.written.add(req)
+func (c *sideChannel) Read(ctx context.Context) (jsonrpc.Message, error) {
+	for {
+		msg, err := c.Connection.Read(ctx)
+		req, ok := msg.(*jsonrpc.Request)
+		if !ok || req.Method != "notifications/own" {
+			return msg, err
+		}
+		c.received <- string(req.Params)
 	}
-	return c.Connection.Write(ctx, msg)
 }
 
-func (c *cancellingConn) Read(ctx context.Context) (jsonrpc.Message, error) {
-	if c.arrived {
-		c.cancel()
-	}
-	msg, err := c.Connection.Read(ctx)
-	if resp, ok := msg.(*jsonrpc.Response); ok {
-		c.arrived = slices.ContainsFunc(c.written.all(), func(req *jsonrpc.Request) bool {
-			return req.ID == resp.ID && req.Method == c.method
-		})
-	}
-	return msg, err
-}
+func TestWrappedConnectionCarriesItsOwnNotifications(t *testing.T) {
+	for _, l := range []link{modernPipe, legacyPipe} {
+		runInBubble(t, l.name, func(t *testing.T) {
+			serverEnd, clientEnd := mcp.NewInMemoryTransports()
+			sender := &sideChannel{transport: serverEnd}
+			receiver := &sideChannel{transport: clientEnd, received: make(chan string, 1)}
+			ss, err := echoServer(nil).Connect(t.Context(), sender, nil)
+			must(t, err)
+			defer ss.Close()
+			cs := connect(t, mcp.NewClient(testImpl, nil), receiver, l.version)
 
-func TestCallKeepsDeliveredResponseOnCancel(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		const tools = 3000
-		server := mcp.NewServer(&mcp.Implementation{Name: "server", Version: "1"}, &mcp.ServerOptions{PageSize: tools})
-		for i := range tools {
-			server.AddTool(&mcp.Tool{Name: fmt.Sprint("tool", i), InputSchema: map[string]any{"type": "object"}},
-				func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) { return nil, nil })
-		}
-		serverEnd, clientEnd := mcp.NewInMemoryTransports()
-		if _, err := server.Connect(t.Context(), serverEnd, nil); err != nil {
-			t.Fatal(err)
-		}
-		ctx, cancel := context.WithCancel(t.Context())
-		defer cancel()
-		conn := &cancellingConn{method: "tools/list", cancel: cancel}
-		client := mcp.NewClient(&mcp.Implementation{Name: "client", Version: "1"}, nil)
-		cs, err := client.Connect(t.Context(), wrappingTransport{clientEnd, conn.wrap}, nil)
-		if err != nil {
-			t.Fatal(err)
-		}
-
-		res, err := cs.ListTools(ctx, nil)
-		synctest.Wait()
-		if ctx.Err() == nil {
-			t.Error("the context was never cancelled")
-		}
-		if err := cs.Close(); err != nil {
-			t.Error(err)
-		}
-		if err != nil {
-			t.Fatalf("ListTools: %v", err)
-		}
-		if len(res.Tools) != tools {
-			t.Errorf("ListTools returned %d tools, want %d", len(res.Tools), tools)
-		}
-		var methods []string
-		for _, req := range conn.written.all() {
-			methods = append(methods, req.Method)
-		}
-		if want := []string{"server/discover", "tools/list"}; !slices.Equal(methods, want) {
-			t.Errorf("the client wrote %v, want %v", methods, want)
-		}
-	})
-}
-
-func TestDeliveredResponseWinsOnEveryRoute(t *testing.T) {
-	// The SDK's own HTTP handlers have no Connection for a server to wrap.
-	wrappable := func(rt route) bool { return rt.forward() || !rt.overHTTP() || rt.carrier == overOwnRouting }
-	for name, failure := range map[string]error{"result": nil, "error": &jsonrpc.Error{Code: 42, Message: "refused"}} {
-		t.Run(name, func(t *testing.T) {
-			onRoutes(t, wrappable, func(r *rig) {
-				ctx, cancel := context.WithCancel(context.Background())
-				defer cancel()
-				r.around = func(c mcp.Connection) mcp.Connection {
-					return &cancellingConn{Connection: c, method: r.method(), cancel: cancel}
-				}
-				r.work = func(context.Context, workOrder) (string, error) { return "kept", failure }
-				r.start()
-				if call := r.call(ctx, "raced"); failure == nil {
-					r.wantAnswer(call, "kept", 0)
-				} else {
-					r.wantCode(call, 42)
-				}
-				time.Sleep(time.Second)
-				if notices := r.callee.received("notifications/cancelled"); ctx.Err() == nil || len(notices) > 0 {
-					r.Errorf("the context's error is %v, and %d cancellations were sent", ctx.Err(), len(notices))
-				}
-				r.wantOutcomes(r.caller, mcp.OutcomeAnswered)
-			})
+			must(t, sender.Write(t.Context(), &jsonrpc.Request{Method: "notifications/own", Params: json.RawMessage(`{"a":1}`)}))
+			wantEqual(t, <-receiver.received, `{"a":1}`)
+			wantEqual(t, textOf(callTool(t, cs, "echo", `{"n":1}`)), `{"n":1}`)
 		})
 	}
 }
 
-func TestDeliveredErrorWinsOverCallTimeout(t *testing.T) {
-	onRoutes(t, route.forward, func(r *rig) {
-		r.clientOpts.CallTimeout = time.Second
-		r.onProgress(func(context.Context, float64) { time.Sleep(2 * time.Second) }) // holds the call past its timeout
-		r.work = func(ctx context.Context, o workOrder) (string, error) {
-			_ = o.progress(ctx, 1) // A stateless JSON response has no room for it.
-			return "", &jsonrpc.Error{Code: 42, Message: "refused"}
-		}
-		r.start()
-		r.wantCode(r.call(context.Background(), "refused"), 42)
-	})
-}
-
-// A failingConn cannot write an error response.
-type failingConn struct {
+// rewritingTransport drops log messages, and puts a notification of its own in place of
+// example/private.
+type rewritingTransport struct {
+	mcp.Transport
 	mcp.Connection
-	err error
 }
 
-func (c failingConn) Write(ctx context.Context, msg jsonrpc.Message) error {
-	if resp, ok := msg.(*jsonrpc.Response); ok && resp.Error != nil {
-		return fmt.Errorf("writing: %w", c.err)
+func (r *rewritingTransport) Connect(ctx context.Context) (_ mcp.Connection, err error) {
+	r.Connection, err = r.Transport.Connect(ctx)
+	return r, err
+}
+
+func (r *rewritingTransport) Read(ctx context.Context) (jsonrpc.Message, error) {
+	for {
+		msg, err := r.Connection.Read(ctx)
+		switch req, _ := msg.(*jsonrpc.Request); {
+		case req != nil && req.Method == "example/private":
+			return &jsonrpc.Request{Method: "notifications/message", Params: json.RawMessage(`{"level":"info","data":"injected"}`)}, nil
+		case req == nil || req.Method != "notifications/message":
+			return msg, err
+		}
 	}
-	return c.Connection.Write(ctx, msg)
 }
 
-func TestWriteErrorsCanBeInspected(t *testing.T) {
-	onRoutes(t, func(rt route) bool { return !rt.overHTTP() }, func(r *rig) {
-		broken := errors.New("the cable is cut")
-		r.around = func(c mcp.Connection) mcp.Connection { return failingConn{c, broken} }
-		r.work = func(context.Context, workOrder) (string, error) {
-			return "", &jsonrpc.Error{Code: 42, Message: "refused"}
-		}
-		r.start()
-		callee := r.calleeSession()
-		r.wantError(r.call(context.Background(), "lost"), mcp.ErrConnectionClosed, 0)
-		if o := r.wantOutcomes(r.callee, mcp.OutcomeUndeliverable)[0]; !errors.Is(o.Err, broken) {
-			r.Errorf("the outcome's cause is %v", o.Err)
-		}
-		if err := callee.Wait(); !errors.Is(err, broken) {
-			r.Errorf("Wait returned %v", err)
-		}
+func TestWrappedConnectionFiltersAndInjects(t *testing.T) {
+	onLinks(t, func(t *testing.T, l link) {
+		s := echoServer(nil)
+		addTextTool(s, "talk", func(ctx context.Context, req *mcp.CallToolRequest) (string, error) {
+			if err := req.Session.Notify(ctx, "notifications/message", &mcp.LoggingMessageParams{Level: "info", Data: "dropped"}); err != nil {
+				return "", err
+			}
+			return "", req.Session.Notify(ctx, "example/private", nil)
+		})
+		var logged journal[any]
+		c := mcp.NewClient(testImpl, &mcp.ClientOptions{LoggingMessageHandler: func(_ context.Context, req *mcp.LoggingMessageRequest) { logged.add(req.Params.Data) }})
+		callTool(t, connect(t, c, &rewritingTransport{Transport: l.transport(t, s)}, l.version), "talk", "{}")
+		settle()
+		wantEqual(t, logged.all(), []any{"injected"})
 	})
 }

@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"io"
@@ -10,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/handwritten"
 	"github.com/belay-mcp/belay/internal/memnet"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
@@ -27,7 +27,7 @@ func (w *world) pipeTransports() (ends [2]mcp.Transport) {
 	for s, r := range readers {
 		ends[s] = &mcp.IOTransport{Reader: r, Writer: w.outputs[s]}
 		if w.carrier == overHandWritten {
-			ends[s] = &plainConn{lines: bufio.NewReader(r), r: r, w: w.outputs[s], turn: make(chan struct{}, 1)}
+			ends[s] = handwritten.NewConn(r, w.outputs[s])
 		}
 	}
 	return ends
@@ -135,42 +135,6 @@ func (t tappedResponse) Unwrap() http.ResponseWriter { return t.ResponseWriter }
 func (t tappedResponse) Write(p []byte) (int, error) {
 	t.tap.see(p)
 	return t.ResponseWriter.Write(p)
-}
-
-// A plainConn is a transport as a user might write one: it knows nothing of the
-// engine, and ignores contexts.
-type plainConn struct {
-	lines *bufio.Reader
-	r     io.Closer
-	w     io.WriteCloser
-	turn  chan struct{} // a mutex would keep virtual time from advancing
-}
-
-func (c *plainConn) Connect(context.Context) (mcp.Connection, error) { return c, nil }
-func (c *plainConn) SessionID() string                               { return "" }
-
-func (c *plainConn) Close() error {
-	closeAll(c.r, c.w)
-	return nil
-}
-
-func (c *plainConn) Read(context.Context) (jsonrpc.Message, error) {
-	line, err := c.lines.ReadBytes('\n')
-	if err != nil {
-		return nil, err
-	}
-	return jsonrpc.DecodeMessage(line)
-}
-
-func (c *plainConn) Write(_ context.Context, msg jsonrpc.Message) error {
-	line, err := jsonrpc.EncodeMessage(msg)
-	if err != nil {
-		return err
-	}
-	c.turn <- struct{}{}
-	defer func() { <-c.turn }()
-	_, err = c.w.Write(append(line, '\n'))
-	return err
 }
 
 // A wrapper hides a connection's type and derives its own contexts. It also ends

@@ -1,0 +1,251 @@
+package mcp_test
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/belay-mcp/belay/internal/memnet"
+	"github.com/belay-mcp/belay/mcp"
+)
+
+// A serverSite is an address at which one server process after another listens.
+type serverSite struct {
+	t       *testing.T
+	opts    *mcp.StreamableHTTPOptions
+	web     atomic.Pointer[memnet.Server]
+	handler atomic.Pointer[mcp.StreamableHTTPHandler]
+	server  *mcp.Server
+	runs    atomic.Int32 // of the tool work, in all processes
+
+	news, logs journal[string]
+	mended     journal[error]
+}
+
+// boot replaces the server, and leaves the connections as they are.
+func (site *serverSite) boot() {
+	s := echoServer(subscribable(mcp.ServerOptions{Logger: quietLogger}))
+	s.AddResource(&mcp.Resource{URI: "file:///a"}, fixedResource)
+	addTextTool(s, "work", func(ctx context.Context, req *mcp.CallToolRequest) (string, error) {
+		site.runs.Add(1)
+		if err := req.Session.Log(ctx, &mcp.LoggingMessageParams{Level: "info", Data: "working"}); err != nil {
+			return "", err
+		}
+		time.Sleep(time.Second)
+		return "done", nil
+	})
+	site.server = s
+	site.handler.Store(newHandler(site.t, s, site.opts))
+}
+
+func (site *serverSite) start() {
+	site.boot()
+	site.web.Store(serveHTTP(site.t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { site.handler.Load().ServeHTTP(w, r) })))
+}
+
+func (site *serverSite) crash() { site.web.Load().Close() }
+
+func (site *serverSite) stop() {
+	must(site.t, site.handler.Load().Shutdown(site.t.Context()))
+	settle()
+	site.crash()
+}
+
+// onSites runs f with a reconnecting client that has a subscription and a log level.
+func onSites(t *testing.T, policy mcp.ReconnectOptions, f func(*testing.T, *serverSite, *mcp.ClientSession)) {
+	for _, l := range []link{modernHTTP, legacyHTTP} {
+		runInBubble(t, l.name, func(t *testing.T) {
+			site := &serverSite{t: t, opts: l.http}
+			site.start()
+			network := &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return site.web.Load().Dial(ctx) }}
+			t.Cleanup(network.CloseIdleConnections)
+			opts := listeningTo(&site.news)
+			opts.LoggingMessageHandler = func(_ context.Context, req *mcp.LoggingMessageRequest) { site.logs.add(req.Params.Data.(string)) }
+			opts.Reconnect = new(policy)
+			opts.Reconnect.ReconnectedHandler = func(_ *mcp.ClientSession, cause error) { site.mended.add(cause) }
+			cs := connect(t, mcp.NewClient(testImpl, opts), &mcp.StreamableClientTransport{Endpoint: "http://localhost", HTTPClient: &http.Client{Transport: network}}, l.version)
+			must(t, cs.Subscribe(t.Context(), &mcp.SubscribeParams{URI: "file:///a"}))
+			must(t, cs.SetLoggingLevel(t.Context(), &mcp.SetLoggingLevelParams{Level: "info"}))
+			f(t, site, cs)
+		})
+	}
+}
+
+func (site *serverSite) wantRestored(cs *mcp.ClientSession) {
+	t := site.t
+	t.Helper()
+	time.Sleep(30 * time.Second)
+	must(t, site.server.ResourceUpdated(t.Context(), &mcp.ResourceUpdatedNotificationParams{URI: "file:///a"}))
+	site.server.RemoveTools("echo")
+	settle()
+	wantEqual(t, site.news.all(), []string{"file:///a", "tools"})
+	logged := len(site.logs.all())
+	callTool(t, cs, "work", "{}")
+	wantEqual(t, len(site.logs.all()), logged+1)
+	if mended := site.mended.all(); len(mended) == 0 || slices.Contains(mended, nil) {
+		t.Errorf("the application was told %v, want the causes", mended)
+	}
+}
+
+func TestReconnectRestoresAnIdleSession(t *testing.T) {
+	for name, end := range map[string]func(*serverSite){"crash": (*serverSite).crash, "graceful stop": (*serverSite).stop} {
+		for _, down := range []time.Duration{0, 3 * time.Second, 25 * time.Second} {
+			t.Run(name+" for "+down.String(), func(t *testing.T) {
+				onSites(t, mcp.ReconnectOptions{}, func(_ *testing.T, site *serverSite, cs *mcp.ClientSession) {
+					end(site)
+					time.Sleep(down)
+					site.start()
+					site.wantRestored(cs)
+				})
+			})
+		}
+	}
+}
+
+func TestReconnectHoldsCallsWhileTheServerIsDown(t *testing.T) {
+	onSites(t, mcp.ReconnectOptions{}, func(t *testing.T, site *serverSite, cs *mcp.ClientSession) {
+		site.crash()
+		settle()
+		time.AfterFunc(3*time.Second, site.start)
+		must(t, tryTool(t.Context(), cs, "work"))
+		wantEqual(t, site.runs.Load(), 1)
+	})
+}
+
+func TestReconnectRunsNoToolTwice(t *testing.T) {
+	onSites(t, mcp.ReconnectOptions{}, func(t *testing.T, site *serverSite, cs *mcp.ClientSession) {
+		failed := make(chan error)
+		go func() { failed <- tryTool(t.Context(), cs, "work") }()
+		settle()
+		site.crash()
+		site.start()
+		err := <-failed
+		wantFailure(t, err)
+		wantEqual(t, errors.Is(err, mcp.ErrNotDelivered), false)
+		wantEqual(t, site.runs.Load(), 1)
+		site.wantRestored(cs)
+	})
+}
+
+// One call finds the session gone, and so has not run. Another is running.
+func TestReconnectTellsLostCallsApart(t *testing.T) {
+	onSites(t, mcp.ReconnectOptions{}, func(t *testing.T, site *serverSite, cs *mcp.ClientSession) {
+		running := make(chan error)
+		go func() { running <- tryTool(t.Context(), cs, "work") }()
+		settle()
+		site.boot()
+		others := make(chan error)
+		for range 8 {
+			go func() { others <- tryTool(t.Context(), cs, "echo") }()
+		}
+		for range 8 {
+			wantErrorIs(t, <-others, nil)
+		}
+		wantEqual(t, errors.Is(<-running, mcp.ErrNotDelivered), false)
+		wantEqual(t, site.runs.Load(), 1)
+	})
+}
+
+func TestReconnectRepeatsWhatIsDeclaredSafe(t *testing.T) {
+	safe := func(_ string, params mcp.Params) bool { return params.(*mcp.CallToolParams).Name == "work" }
+	onSites(t, mcp.ReconnectOptions{SafeToRetry: safe}, func(t *testing.T, site *serverSite, cs *mcp.ClientSession) {
+		done := make(chan error)
+		go func() { done <- tryTool(t.Context(), cs, "work") }()
+		settle()
+		site.crash()
+		site.start()
+		must(t, <-done)
+		wantEqual(t, site.runs.Load(), 2)
+	})
+}
+
+func TestReconnectGivesUp(t *testing.T) {
+	onSites(t, mcp.ReconnectOptions{MaxAttempts: 3}, func(t *testing.T, site *serverSite, cs *mcp.ClientSession) {
+		site.crash()
+		settle()
+		start := time.Now()
+		wantErrorIs(t, tryTool(t.Context(), cs, "work"), mcp.ErrNotDelivered)
+		if took := time.Since(start); took < 200*time.Millisecond || took > time.Second {
+			t.Errorf("three attempts took %v", took)
+		}
+	})
+}
+
+func TestReconnectEndsWithClose(t *testing.T) {
+	onSites(t, mcp.ReconnectOptions{MaxAttempts: -1}, func(t *testing.T, site *serverSite, cs *mcp.ClientSession) {
+		site.crash()
+		failed := make(chan error)
+		go func() { failed <- tryTool(t.Context(), cs, "work") }()
+		time.Sleep(time.Hour)
+		start := time.Now()
+		cs.Close()
+		wantFailure(t, <-failed)
+		wantEqual(t, time.Since(start), 0)
+	})
+}
+
+func TestReconnectAfterTheSessionExpires(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		transport := transportTo(serveHTTP(t, newHandler(t, echoServer(nil), &mcp.StreamableHTTPOptions{SessionTimeout: time.Minute})))
+		transport.DisableStandaloneSSE = true
+		var causes journal[error]
+		cs := connect(t, mcp.NewClient(testImpl, &mcp.ClientOptions{Reconnect: &mcp.ReconnectOptions{
+			ReconnectedHandler: func(_ *mcp.ClientSession, cause error) { causes.add(cause) },
+		}}), transport, "")
+		first := cs.ID()
+		time.Sleep(time.Hour)
+		callTool(t, cs, "echo", "{}")
+		settle()
+		wantEqual(t, cs.ID() != first && cs.ID() != "", true)
+		wantEqual(t, len(causes.all()), 1)
+		wantErrorIs(t, causes.all()[0], mcp.ErrSessionMissing)
+	})
+}
+
+func TestReconnectRestartsADeadChild(t *testing.T) {
+	for _, version := range []string{revisionModern, revisionLegacy} {
+		t.Run(version, func(t *testing.T) {
+			heard := make(chan string, 8)
+			c := mcp.NewClient(testImpl, &mcp.ClientOptions{
+				Reconnect:              &mcp.ReconnectOptions{MinDelay: time.Millisecond},
+				LoggingMessageHandler:  func(context.Context, *mcp.LoggingMessageRequest) { heard <- "log" },
+				ResourceUpdatedHandler: func(context.Context, *mcp.ResourceUpdatedNotificationRequest) { heard <- "update" },
+			})
+			cs := connect(t, c, &mcp.CommandTransport{Command: childCommand(t, "chatty")}, version)
+			must(t, cs.Subscribe(t.Context(), &mcp.SubscribeParams{URI: "file:///a"}))
+			must(t, cs.SetLoggingLevel(t.Context(), &mcp.SetLoggingLevelParams{Level: "info"}))
+			pids := map[string]bool{}
+			for range 3 {
+				pids[textOf(callTool(t, cs, "pid", "{}"))] = true
+				for _, want := range []string{"log", "update"} {
+					select {
+					case got := <-heard:
+						wantEqual(t, got, want)
+					case <-time.After(20 * time.Second):
+						t.Fatalf("no %s came", want)
+					}
+				}
+				wantFailure(t, tryTool(t.Context(), cs, "exit"), "exit status 3")
+			}
+			wantEqual(t, len(pids), 3)
+		})
+	}
+}
+
+func TestReconnectOverLegacySSE(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		s := echoServer(nil)
+		web := serveHTTP(t, newSSEHandler(s, nil))
+		cs := connect(t, mcp.NewClient(testImpl, reconnecting()), sseTransportTo(web), "")
+		for ss := range s.Sessions() {
+			must(t, ss.Close())
+		}
+		settle()
+		callTool(t, cs, "echo", "{}")
+	})
+}

@@ -1,0 +1,96 @@
+package mcp_test
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/belay-mcp/belay/mcp"
+)
+
+func TestUnknownAndAbsentSessionIDs(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		raw := newRawClient(t, echoServer(nil), nil)
+		for _, method := range []string{http.MethodPost, http.MethodGet, http.MethodDelete} {
+			raw.want(http.StatusNotFound, raw.do(method, pingLine, "Mcp-Session-Id", "unknown"), "session not found")
+			raw.want(http.StatusBadRequest, raw.do(method, pingLine), "Mcp-Session-Id")
+		}
+	})
+}
+
+func TestSecondGETReplacesTheFirst(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		s := echoServer(nil)
+		raw := newRawClient(t, s, nil).open(revisionLegacy)
+		first, _ := raw.stream(http.MethodGet, "")
+		second, _ := raw.stream(http.MethodGet, "")
+		s.RemoveTools("echo")
+		settle()
+		wantContains(t, first.String(), "(ended)")
+		wantEqual(t, strings.Count(first.String(), "list_changed"), 0)
+		wantEqual(t, strings.Count(second.String(), "list_changed"), 1)
+	})
+}
+
+func TestSessionTimeoutCountsIdleTimeOnly(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		s := echoServer(nil)
+		addTextTool(s, "slow", func(ctx context.Context, _ *mcp.CallToolRequest) (string, error) {
+			time.Sleep(5 * time.Minute)
+			return "done", ctx.Err()
+		})
+		raw := newRawClient(t, s, &mcp.StreamableHTTPOptions{SessionTimeout: time.Minute}).open(revisionLegacy)
+		raw.want(http.StatusOK, raw.post(callLine(1, "slow", "{}")), "done")
+		time.Sleep(59 * time.Second)
+		raw.want(http.StatusOK, raw.post(pingLine))
+		time.Sleep(61 * time.Second)
+		raw.want(http.StatusNotFound, raw.post(pingLine))
+	})
+}
+
+func TestBusySessionIsNotEvicted(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		s := echoServer(nil)
+		addTextTool(s, "slow", func(context.Context, *mcp.CallToolRequest) (string, error) {
+			time.Sleep(time.Second)
+			return "done", nil
+		})
+		anonymous := newRawClient(t, s, &mcp.StreamableHTTPOptions{MaxSessions: 1})
+		first := anonymous.open(revisionLegacy)
+		call, _ := first.stream(http.MethodPost, callLine(1, "slow", "{}"))
+		refusal := anonymous.want(http.StatusServiceUnavailable, anonymous.post(initializeLine(revisionLegacy)), "MaxSessions")
+		wantEqual(t, refusal.header.Get("Retry-After"), "1")
+		time.Sleep(time.Second)
+		wantContains(t, call.String(), "done")
+		anonymous.open(revisionLegacy)
+		first.want(http.StatusNotFound, first.post(pingLine))
+	})
+}
+
+func TestVanishedClientsAreForgotten(t *testing.T) {
+	const clients = 1000
+	for name, test := range map[string]struct {
+		opts mcp.StreamableHTTPOptions
+		left int
+	}{
+		"SessionTimeout": {mcp.StreamableHTTPOptions{SessionTimeout: time.Minute}, 0},
+		"MaxSessions":    {mcp.StreamableHTTPOptions{MaxSessions: 10}, 10},
+	} {
+		runInBubble(t, name, func(t *testing.T) {
+			var causes journal[error]
+			s := echoServer(nil)
+			s.AddSessionObserver(mcp.SessionObserver{Closed: func(_ mcp.Session, _ time.Duration, cause error) { causes.add(cause) }})
+			raw := newRawClient(t, s, &test.opts)
+			for range clients {
+				raw.want(http.StatusOK, raw.post(initializeLine(revisionLegacy)))
+			}
+			time.Sleep(2 * time.Minute)
+			wantEqual(t, len(slices.Collect(s.Sessions())), test.left)
+			wantEqual(t, len(causes.all()), clients-test.left)
+			wantErrorIs(t, causes.all()[0], mcp.ErrSessionIdle)
+		})
+	}
+}

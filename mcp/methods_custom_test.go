@@ -1,0 +1,73 @@
+package mcp_test
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/belay-mcp/belay/jsonrpc"
+	"github.com/belay-mcp/belay/mcp"
+)
+
+type noteParams struct {
+	mcp.ParamsBase
+	Text string `json:"text"`
+}
+
+type noteResult struct {
+	mcp.ResultBase
+	Text string `json:"text"`
+}
+
+func TestCustomNotificationsGoBothWays(t *testing.T) {
+	onLinks(t, func(t *testing.T, l link) {
+		var heard journal[string]
+		s, c := echoServer(nil), mcp.NewClient(testImpl, nil)
+		onServer := func(_ context.Context, req *mcp.ServerRequest[*noteParams]) { heard.add("server: " + req.Params.Text) }
+		wantFailure(t, mcp.AddServerNotificationHandler(s, "notifications/cancelled", onServer), "standard")
+		must(t, mcp.AddServerNotificationHandler(s, "example/note", onServer))
+		must(t, mcp.AddClientNotificationHandler(c, "example/note", func(_ context.Context, req *mcp.ClientRequest[*noteParams]) {
+			heard.add("client: " + req.Params.Text)
+		}))
+		addTextTool(s, "talk", func(ctx context.Context, req *mcp.CallToolRequest) (string, error) {
+			return "", req.Session.Notify(ctx, "example/note", &noteParams{Text: "down"})
+		})
+		cs := connect(t, c, l.transport(t, s), l.version)
+		must(t, cs.Notify(t.Context(), "example/unheard-of", nil))
+		must(t, cs.Notify(t.Context(), "example/note", &noteParams{Text: "up"}))
+		settle()
+		callTool(t, cs, "talk", "{}")
+		settle()
+		wantEqual(t, heard.all(), []string{"server: up", "client: down"})
+	})
+}
+
+func TestCallSendsAnyMethod(t *testing.T) {
+	onLinks(t, func(t *testing.T, l link) {
+		s := echoServer(nil)
+		must(t, mcp.AddReceivingCustomMethod(s, "example/shout", func(_ context.Context, _ *mcp.ServerSession, p *noteParams) (*noteResult, error) {
+			return &noteResult{Text: strings.ToUpper(p.Text)}, nil
+		}))
+		addTextTool(s, "roots", func(ctx context.Context, req *mcp.CallToolRequest) (string, error) {
+			var res struct {
+				mcp.ResultBase
+				Roots json.RawMessage `json:"roots"`
+			}
+			err := req.Session.Call(ctx, "roots/list", nil, &res)
+			return string(res.Roots), err
+		})
+		cs := l.connect(t, s, nil)
+		var res noteResult
+		must(t, cs.Call(t.Context(), "example/shout", &noteParams{Text: "hi"}, &res))
+		wantEqual(t, res.Text, "HI")
+		must(t, cs.Call(t.Context(), "example/shout", &noteParams{}, nil))
+		must(t, cs.Call(t.Context(), "tools/list", nil, nil))
+		wantCode(t, cs.Call(t.Context(), "example/unknown", nil, nil), jsonrpc.CodeMethodNotFound)
+		if l.version == revisionModern {
+			wantFailure(t, tryTool(t.Context(), cs, "roots"), "InputRequests")
+		} else {
+			wantEqual(t, textOf(callTool(t, cs, "roots", "{}")), "[]")
+		}
+	})
+}

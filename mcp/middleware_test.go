@@ -1,0 +1,96 @@
+package mcp_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"testing"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/belay-mcp/belay/mcp"
+)
+
+func TestMiddlewareSeesAllTraffic(t *testing.T) {
+	onLinks(t, func(t *testing.T, l link) {
+		var seen journal[string]
+		watch := func(next mcp.MethodHandler) mcp.MethodHandler {
+			return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+				seen.add(fmt.Sprintf("%s %T", method, req.GetParams()))
+				if _, err := json.Marshal(req); err != nil {
+					t.Errorf("encoding a whole %s: %v", method, err)
+				}
+				if extra := req.GetExtra(); method == "tools/call" || l.http == nil { // Programs take a header to mean HTTP.
+					wantEqual(t, extra != nil && extra.Header != nil, l.http != nil)
+				}
+				return next(ctx, method, req)
+			}
+		}
+		s := echoServer(nil)
+		s.AddReceivingMiddleware(watch)
+		s.AddSendingMiddleware(watch)
+		cs := l.connect(t, s, &mcp.ClientOptions{ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) {}})
+		callTool(t, cs, "echo", "{}")
+		s.RemoveTools("echo")
+		settle()
+		want := []string{"initialize *mcp.InitializeParams", "notifications/initialized *mcp.InitializedParams"}
+		if l.version == revisionModern {
+			want = []string{
+				"server/discover *mcp.DiscoverParams", "subscriptions/listen *mcp.SubscriptionsListenParams",
+				"notifications/subscriptions/acknowledged *mcp.SubscriptionsAcknowledgedParams",
+			}
+		}
+		wantEqual(t, seen.all(), append(want, "tools/call *mcp.CallToolParamsRaw", "notifications/tools/list_changed *mcp.ToolListChangedParams"))
+	})
+}
+
+func TestMiddlewaresResultsAreWhatGoesOut(t *testing.T) {
+	onLinks(t, func(t *testing.T, l link) {
+		s := mirrorServer[struct{}](nil)
+		addTextTool(s, "hidden", nil)
+		cs := l.connect(t, s, nil)
+		wantEqual(t, toolNames(t, cs), []string{"hidden", "mirror"})
+		s.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+			return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+				if method == "tools/call" {
+					res := new(mcp.CallToolResult)
+					return res, json.Unmarshal([]byte(doneResult), res)
+				}
+				res, err := next(ctx, method, req)
+				if list, ok := res.(*mcp.ListToolsResult); ok {
+					edited := *list.Tools[1]
+					edited.InputSchema.(*jsonschema.Schema).Description = "edited"
+					list.Tools = []*mcp.Tool{&edited, {Name: "added", InputSchema: objectSchema}}
+				}
+				return res, err
+			}
+		})
+		wantEqual(t, toolNames(t, cs), []string{"mirror", "added"})
+		wantEqual(t, jsonAt(firstTool(t, cs).InputSchema, "description"), any("edited"))
+		wantEqual(t, textOf(callTool(t, cs, "added", "{}")), "done")
+		wantEqual(t, jsonAt(firstTool(t, l.connect(t, mirrorServer[struct{}](nil), nil)).InputSchema, "description"), nil)
+	})
+}
+
+func TestToolMiddlewareWrapsToolsAlone(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		var order []string
+		named := func(name string) mcp.ToolMiddleware {
+			return func(next mcp.ToolHandler) mcp.ToolHandler {
+				return func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+					order = append(order, name)
+					req.Params.Arguments = json.RawMessage(`{"by":"` + name + `"}`)
+					return next(ctx, req)
+				}
+			}
+		}
+		s := mirrorServer[map[string]string](nil)
+		s.AddToolMiddleware(named("b"), named("c"))
+		s.AddToolMiddleware(named("a"))
+		cs := modernPipe.connect(t, s, nil)
+		toolNames(t, cs)
+		wantFailure(t, tryTool(t.Context(), cs, "unknown"))
+		wantEqual(t, textOf(callTool(t, cs, "mirror", `{"wrong":1}`)), `{"by":"c"}`)
+		wantEqual(t, order, []string{"a", "b", "c"})
+	})
+}
