@@ -1,11 +1,13 @@
 package auth
 
+import "context"
+
 // A DPoPSigner proves possession of the key that tokens are bound to (RFC 9449),
 // which makes a stolen token useless. Package auth/clientkey implements it.
 type DPoPSigner interface {
 	// DPoPProof returns a new proof for one HTTP request. The access token is
 	// empty at a token endpoint, and the nonce until the server has sent one.
-	DPoPProof(method, url, accessToken, nonce string) (string, error)
+	DPoPProof(ctx context.Context, method, url, accessToken, nonce string) (string, error)
 }
 
 // A DPoPHandler is an [OAuthHandler] whose tokens may be bound to a key. When a

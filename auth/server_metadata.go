@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/belay-mcp/belay/internal/oauthflow"
+	"github.com/belay-mcp/belay/internal/oauthhttp"
 	"github.com/belay-mcp/belay/oauthex"
 )
 
@@ -14,7 +14,7 @@ import (
 // as [oauthex.GetAuthServerMeta] does. If no location has one, it returns nil
 // and no error.
 func GetAuthServerMetadata(ctx context.Context, issuerURL string, httpClient *http.Client) (*oauthex.AuthServerMeta, error) {
-	locations, err := oauthflow.IssuerMetadataURLs(issuerURL)
+	locations, err := oauthhttp.IssuerMetadataURLs(issuerURL)
 	if err != nil {
 		return nil, fmt.Errorf("issuer URL: %w", err)
 	}

@@ -18,7 +18,7 @@ import (
 type callback struct {
 	path    string
 	state   string
-	flow    *oauthflow.CodeFlow // nil if Fetch was called directly
+	flow    *oauthflow.CodeFlow // nil if the fetcher was called directly
 	outcome chan outcome        // takes the first
 }
 

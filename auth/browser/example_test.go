@@ -12,7 +12,7 @@ import (
 )
 
 // A command-line program that logs in once and stays logged in.
-func ExampleLogin() {
+func ExampleNewFetcher() {
 	dir, err := os.UserConfigDir()
 	if err != nil {
 		log.Fatal(err)
@@ -25,7 +25,7 @@ func ExampleLogin() {
 				GrantTypes:   []string{"authorization_code", "refresh_token"},
 			},
 		},
-		AuthorizationCodeFetcher: browser.Login{}.Fetch,
+		AuthorizationCodeFetcher: browser.NewFetcher(nil),
 		RequestRefreshToken:      true,
 		TokenStore:               tokenfile.New(filepath.Join(dir, "notes", "logins")),
 	})

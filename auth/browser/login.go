@@ -22,27 +22,39 @@ const (
 	pageTimeout    = time.Second // for the last page to reach the browser
 )
 
-// Login holds the settings of a login in the browser. The zero value works.
-type Login struct {
+// Options configure [NewFetcher]. The zero value is ready to use.
+type Options struct {
 	// Open shows the user the page at url. The default prints url on standard
 	// error, for a user with no browser at hand, and then calls [Open]. The
 	// login waits for it to return, so it must not outlast its context.
 	Open func(ctx context.Context, url string) error
 
-	// Timeout is how long the user has. The default is five minutes.
+	// Timeout is how long the user has. Zero means five minutes, and a negative
+	// value no limit.
 	Timeout time.Duration
 }
 
-// Fetch is an [auth.AuthorizationCodeFetcher]. The redirect URL must be http on
-// 127.0.0.1, [::1] or localhost, and is listened on only during the call.
+// NewFetcher returns a fetcher that takes the user through a login in the browser.
+// The redirect URL must be http on 127.0.0.1, [::1] or localhost, and is listened on
+// only during a login. opts may be nil.
 //
-// If the URL has no port, or its port is taken, Fetch uses a free one. That
+// If the URL has no port, or its port is taken, the fetcher uses a free one. That
 // needs a client that registers dynamically or an IP address as the host.
-func (l Login) Fetch(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
-	timeout := cmp.Or(l.Timeout, defaultTimeout)
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no login within %v: %w", timeout, context.DeadlineExceeded))
-	defer cancel()
+func NewFetcher(opts *Options) auth.AuthorizationCodeFetcher {
+	o := *cmp.Or(opts, &Options{})
+	if o.Open == nil {
+		o.Open = announceAndOpen
+	}
+	o.Timeout = cmp.Or(o.Timeout, defaultTimeout)
+	return o.fetch
+}
 
+func (o *Options) fetch(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
+	if o.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, o.Timeout, fmt.Errorf("no login within %v: %w", o.Timeout, context.DeadlineExceeded))
+		defer cancel()
+	}
 	redirect, state, err := readAuthURL(args.URL)
 	if err != nil {
 		return nil, err
@@ -59,16 +71,12 @@ func (l Login) Fetch(ctx context.Context, args *auth.AuthorizationArgs) (*auth.A
 	defer listener.Close() // at once, even if Serve has not begun
 	defer server.Close()
 
-	open := l.Open
-	if open == nil {
-		open = announceAndOpen
-	}
-	if err := open(ctx, authURL); err != nil {
+	if err := o.Open(ctx, authURL); err != nil {
 		return nil, fmt.Errorf("opening the browser: %w", err)
 	}
 	select {
-	case o := <-cb.outcome:
-		return o.result, o.err
+	case end := <-cb.outcome:
+		return end.result, end.err
 	case err := <-served:
 		return nil, fmt.Errorf("serving the login callback: %w", err)
 	case <-ctx.Done():

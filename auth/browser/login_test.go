@@ -23,8 +23,8 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // user returns a browser that follows the redirect once for each edit.
-func user(w *oauthtest.World, edits ...func(url.Values)) browser.Login {
-	return browser.Login{Open: func(ctx context.Context, authURL string) error {
+func user(w *oauthtest.World, edits ...func(url.Values)) *browser.Options {
+	return &browser.Options{Open: func(ctx context.Context, authURL string) error {
 		result, err := w.Consent(ctx, &auth.AuthorizationArgs{URL: authURL})
 		if err != nil {
 			return err
@@ -52,9 +52,9 @@ func redirectOf(w *oauthtest.World) string {
 	return logins[len(logins)-1].Form.Get("redirect_uri")
 }
 
-func logIn(t *testing.T, w *oauthtest.World, login browser.Login, redirectURL string, dynamic bool) error {
+func logIn(t *testing.T, w *oauthtest.World, login *browser.Options, redirectURL string, dynamic bool) error {
 	t.Helper()
-	config := &auth.AuthorizationCodeHandlerConfig{RedirectURL: redirectURL, AuthorizationCodeFetcher: login.Fetch, Client: w.Client()}
+	config := &auth.AuthorizationCodeHandlerConfig{RedirectURL: redirectURL, AuthorizationCodeFetcher: browser.NewFetcher(login), Client: w.Client()}
 	if dynamic {
 		config.DynamicClientRegistrationConfig = &auth.DynamicClientRegistrationConfig{
 			Metadata: &oauthex.ClientRegistrationMetadata{RedirectURIs: []string{redirectURL}},
@@ -131,6 +131,11 @@ func TestTimeout(t *testing.T) {
 	absent.Timeout = time.Nanosecond
 	if err := logIn(t, w, absent, anyPort, true); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
+	}
+	unhurried := user(w, agree)
+	unhurried.Timeout = -1
+	if err := logIn(t, w, unhurried, anyPort, true); err != nil {
+		t.Errorf("with no limit: %v", err)
 	}
 }
 

@@ -40,12 +40,12 @@ type Options struct {
 
 // Generate returns a new P-256 key that exists only in memory. That suits DPoP,
 // unless tokens are to be kept from one run to the next.
-func Generate() (*Key, error) {
+func Generate(opts *Options) (*Key, error) {
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, fmt.Errorf("clientkey: %w", err)
 	}
-	return New(private, nil)
+	return New(private, opts)
 }
 
 // New returns a Key that signs with an ECDSA, RSA or Ed25519 signer, which may

@@ -68,9 +68,9 @@ func TestAssertionsVerifyAgainstTheJWKS(t *testing.T) {
 }
 
 func TestDPoPProof(t *testing.T) {
-	key := must(clientkey.Generate())
+	key := must(clientkey.Generate(nil))
 	prove := func(token, nonce string) (claims map[string]any) {
-		proof := must(jwt.ParseSigned(must(key.DPoPProof("POST", "https://mcp.example/mcp", token, nonce)), []jose.SignatureAlgorithm{jose.ES256}))
+		proof := must(jwt.ParseSigned(must(key.DPoPProof(t.Context(), "POST", "https://mcp.example/mcp", token, nonce)), []jose.SignatureAlgorithm{jose.ES256}))
 		header := proof.Headers[0]
 		if err := proof.Claims(header.JSONWebKey, &claims); err != nil || header.ExtraHeaders["typ"] != "dpop+jwt" || !header.JSONWebKey.IsPublic() {
 			t.Fatalf("header %+v, %v", header, err)
@@ -102,7 +102,7 @@ func FuzzParsePEM(f *testing.F) {
 	f.Add(encode("EC PRIVATE KEY", []byte{0x30}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if key, err := clientkey.ParsePEM(data, nil); err == nil {
-			if _, err := key.DPoPProof("GET", "https://mcp.example", "", ""); err != nil {
+			if _, err := key.DPoPProof(t.Context(), "GET", "https://mcp.example", "", ""); err != nil {
 				t.Errorf("an accepted key cannot sign: %v", err)
 			}
 		}

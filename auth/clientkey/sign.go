@@ -40,7 +40,7 @@ type proofClaims struct {
 
 // DPoPProof returns the proof for one request to url, which must have no query.
 // The access token and the nonce may be empty.
-func (k *Key) DPoPProof(method, url, accessToken, nonce string) (string, error) {
+func (k *Key) DPoPProof(_ context.Context, method, url, accessToken, nonce string) (string, error) {
 	claims := proofClaims{ID: rand.Text(), Method: method, URL: url, IssuedAt: time.Now().Unix(), Nonce: nonce}
 	if accessToken != "" {
 		hash := sha256.Sum256([]byte(accessToken))

@@ -51,7 +51,7 @@ var echo = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 })
 
 func TestRequireForTools(t *testing.T) {
-	handler := protect(echo, &scopes.Options{OtherTools: []string{"admin"}})
+	handler := protect(echo, &scopes.Options{ForOtherTools: []string{"admin"}})
 	for _, tc := range []struct {
 		name, token, body string
 		challenged        string // the scopes asked for, or none if the request passes

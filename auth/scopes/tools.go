@@ -16,11 +16,11 @@ import (
 
 const defaultMaxBodyBytes = 4 << 20
 
-// Options configures [RequireForTools].
+// Options configure [RequireForTools]. The zero value is ready to use.
 type Options struct {
-	// OtherTools are the scopes of every tool that is not listed. Set it so that a
+	// ForOtherTools are the scopes of every tool that is not listed. Set it so that a
 	// new or misspelt tool is not open to all callers.
-	OtherTools []string
+	ForOtherTools []string
 	// MaxRequestBodyBytes bounds the body that is read to find the calls in it.
 	// The default is the MCP handler's, 4 MiB; a negative value means no limit.
 	MaxRequestBodyBytes int64
@@ -52,8 +52,8 @@ type policy struct {
 func newPolicy(tools map[string][]string, opts *Options) *policy {
 	p := &policy{
 		tools:        cloneTable(tools),
-		otherTools:   slices.Clone(opts.OtherTools),
-		named:        union(nil, opts.OtherTools),
+		otherTools:   slices.Clone(opts.ForOtherTools),
+		named:        union(nil, opts.ForOtherTools),
 		maxBodyBytes: cmp.Or(opts.MaxRequestBodyBytes, defaultMaxBodyBytes),
 	}
 	for _, scopes := range tools {

@@ -12,5 +12,6 @@
 // holds all claims.
 //
 // When the authorization server cannot be consulted, requests are answered 503,
-// so that clients keep their tokens. The cause goes to the configured Logger.
+// so that clients keep their tokens. The cause goes to the Logger, at most once a
+// second.
 package verify

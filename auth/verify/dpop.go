@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
 	"github.com/belay-mcp/belay/auth"
 	"github.com/belay-mcp/belay/internal/bearer"
+	"github.com/belay-mcp/belay/internal/oauthhttp"
 )
 
 // DPoPConfig configures [RequireDPoP]. BaseURL is required.
@@ -33,12 +33,18 @@ type DPoPConfig struct {
 	NonceKey []byte
 	// RecordProof notes the id of a proof until the given time, and reports whether
 	// it was new, in one atomic step. The default remembers in this process, so
-	// replicas need a shared one to stop a proof being used once on each.
+	// replicas need a shared one to stop a proof being used once on each. To ration
+	// that one, get the user from [auth.TokenInfoFromContext].
 	RecordProof func(ctx context.Context, id string, until time.Time) (isNew bool, err error)
 	// MaxProofs bounds the default record, which keeps a proof for two to four
-	// minutes. Past it requests are answered 503. The default is 1,000,000.
+	// minutes. Past it requests are answered 503. Zero means 1,000,000, and a
+	// negative value no limit.
 	MaxProofs int
-	// Logger, if set, is told why a proof could not be recorded.
+	// MaxProofsPerUser is how much of that record one UserID may fill, or one key if
+	// tokens have no UserID. Past it that user alone is answered 429. Zero means a
+	// twentieth of MaxProofs, and a negative value no limit.
+	MaxProofsPerUser int
+	// Logger is told why a proof could not be recorded. Nil means [slog.Default].
 	Logger *slog.Logger
 }
 
@@ -49,7 +55,7 @@ type DPoPConfig struct {
 //
 // The binding is read from the "cnf" claim in [auth.TokenInfo.Extra], where this
 // package's verifiers put it: a map[string]any with the key's thumbprint at "jkt".
-func RequireDPoP(verifier auth.TokenVerifier, config DPoPConfig) (func(http.Handler) http.Handler, error) {
+func RequireDPoP(verifier auth.TokenVerifier, config *DPoPConfig) (func(http.Handler) http.Handler, error) {
 	gate, err := newDPoPGate(verifier, config)
 	if err != nil {
 		return nil, fmt.Errorf("verify.RequireDPoP: %w", err)
@@ -73,22 +79,22 @@ type dpopGate struct {
 	baseURL    string
 	algorithms algorithms
 	nonces     nonceKey // empty if none are demanded
-	record     func(context.Context, string, time.Time) (bool, error)
-	logger     *slog.Logger
+	record     func(ctx context.Context, user string, p *proof) (isNew bool, err error)
+	faults     faultLog
 }
 
-func newDPoPGate(verifier auth.TokenVerifier, config DPoPConfig) (*dpopGate, error) {
+func newDPoPGate(verifier auth.TokenVerifier, config *DPoPConfig) (*dpopGate, error) {
 	if verifier == nil {
 		return nil, errors.New("the verifier is nil")
 	}
-	if u, err := url.Parse(config.BaseURL); err != nil || !isHTTP(u) || strings.ContainsAny(config.BaseURL, "?#") {
+	if config == nil {
+		return nil, errors.New("BaseURL is required")
+	}
+	if _, err := oauthhttp.Parse(config.BaseURL); err != nil || strings.ContainsAny(config.BaseURL, "?#") {
 		return nil, fmt.Errorf("BaseURL %q is not an HTTP URL without query and fragment", config.BaseURL)
 	}
 	if config.NonceKey != nil && len(config.NonceKey) < minNonceKeyBytes {
 		return nil, fmt.Errorf("NonceKey is shorter than %d bytes", minNonceKeyBytes)
-	}
-	if config.MaxProofs < 0 {
-		return nil, errors.New("MaxProofs is negative")
 	}
 	algorithms, err := chooseAlgorithms(config.Algorithms)
 	if err != nil {
@@ -107,14 +113,16 @@ func newDPoPGate(verifier auth.TokenVerifier, config DPoPConfig) (*dpopGate, err
 		baseURL:    strings.TrimSuffix(config.BaseURL, "/"),
 		algorithms: algorithms,
 		nonces:     nonceKey(config.NonceKey),
-		record:     config.RecordProof,
-		logger:     orDiscard(config.Logger),
+		record:     newProofLog(config.MaxProofs, config.MaxProofsPerUser).record,
+		faults:     faultLog{logger: config.Logger},
 	}
 	if config.AllowBearer {
 		g.Schemes = []string{bearer.SchemeBearer, bearer.SchemeDPoP}
 	}
-	if g.record == nil {
-		g.record = (&proofLog{limit: cmp.Or(config.MaxProofs, defaultMaxProofs)}).record
+	if record := config.RecordProof; record != nil {
+		g.record = func(ctx context.Context, _ string, p *proof) (bool, error) {
+			return record(ctx, p.recordID(), p.IssuedAt.Time().Add(proofWindow))
+		}
 	}
 	return g, nil
 }
@@ -143,19 +151,25 @@ func (g *dpopGate) check(reply http.Header, r *http.Request, scheme, token strin
 		return nil, refusal
 	}
 	// Last, so that only holders of a good token can fill the record.
-	isNew, err := g.record(r.Context(), proof.recordID(), proof.IssuedAt.Time().Add(proofWindow))
-	if err != nil {
-		g.logger.WarnContext(r.Context(), "cannot record a DPoP proof", "error", err)
-		return nil, bearer.Unavailable()
-	}
-	if !isNew {
-		return nil, invalidProof("it has been used before")
+	return info, g.spend(g.Admit(r, scheme, info).Context(), cmp.Or(info.UserID, proof.thumbprint), proof)
+}
+
+// spend records the one use of a proof.
+func (g *dpopGate) spend(ctx context.Context, user string, p *proof) *bearer.Refusal {
+	switch isNew, err := g.record(ctx, user, p); {
+	case errors.Is(err, errOverShare):
+		return &bearer.Refusal{Status: http.StatusTooManyRequests, Message: err.Error()}
+	case err != nil:
+		g.faults.warn(ctx, "cannot record a DPoP proof", "error", err)
+		return bearer.Unavailable()
+	case !isNew:
+		return invalidProof("it has been used before")
 	}
 	// While the token was verified, an earlier use may have left the record.
-	if err := proof.checkTime(); err != nil {
-		return nil, invalidProof(err.Error())
+	if err := p.checkTime(); err != nil {
+		return invalidProof(err.Error())
 	}
-	return info, nil
+	return nil
 }
 
 // checkToken verifies a token that must be bound to the key with the given

@@ -32,7 +32,7 @@ func newHolder() *holder {
 
 func (h *holder) server(config verify.DPoPConfig) http.Handler {
 	config.BaseURL, config.Algorithms = serverURL, []string{"ES256"}
-	return must(verify.RequireDPoP(h.issuer.jwt(verify.JWTConfig{}), config))(noContent)
+	return must(verify.RequireDPoP(h.issuer.jwt(verify.JWTConfig{}), &config))(noContent)
 }
 
 func (h *holder) send(server http.Handler, proof string) *httptest.ResponseRecorder {
@@ -106,7 +106,7 @@ func TestDPoPBesideBearer(t *testing.T) {
 	custom := func(context.Context, string, *http.Request) (*auth.TokenInfo, error) {
 		return &auth.TokenInfo{Expiration: time.Now().Add(time.Hour), Extra: map[string]any{"cnf": map[string]any{"jkt": "x"}}}, nil
 	}
-	server = must(verify.RequireDPoP(custom, verify.DPoPConfig{BaseURL: serverURL, AllowBearer: true}))(noContent)
+	server = must(verify.RequireDPoP(custom, &verify.DPoPConfig{BaseURL: serverURL, AllowBearer: true}))(noContent)
 	if w := post(server, "Authorization", "Bearer x"); w.Code != http.StatusUnauthorized {
 		t.Errorf("downgrade past a custom verifier: got %d", w.Code)
 	}
@@ -146,7 +146,7 @@ func TestProofIsNeverAcceptedTwice(t *testing.T) {
 func TestFullRecordRefusesUntilProofsAge(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newHolder()
-		server := h.server(verify.DPoPConfig{MaxProofs: 1})
+		server := h.server(verify.DPoPConfig{MaxProofs: 1, MaxProofsPerUser: -1})
 		expectReply(t, "takes no room", h.send(server, newKey("").proof(h.bound, nil)), 401, badToken)
 		expectReply(t, "first", h.send(server, h.proof(h.bound, nil)), 204)
 		expectReply(t, "second", h.send(server, h.proof(h.bound, nil)), 503)
@@ -155,11 +155,60 @@ func TestFullRecordRefusesUntilProofsAge(t *testing.T) {
 	})
 }
 
+// another returns a holder with a new key, and a token for user from the same issuer.
+func (h *holder) another(user string) *holder {
+	other := &holder{key: newKey(""), issuer: h.issuer}
+	other.bound = h.issuer.token(other.binding().with(object{"sub": user}))
+	return other
+}
+
+func TestOneUserCannotFillTheRecord(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		greedy := newHolder()
+		server := greedy.server(verify.DPoPConfig{MaxProofs: 40})
+		call := func(h *holder) *httptest.ResponseRecorder { return h.send(server, h.proof(h.bound, nil)) }
+		first := greedy.proof(greedy.bound, nil)
+		expectReply(t, "first", greedy.send(server, first), 204)
+		expectReply(t, "a replay takes no room", greedy.send(server, first), 401, badProof)
+		time.Sleep(2 * time.Minute)
+		expectReply(t, "second", call(greedy), 204)
+		for range 40 {
+			expectReply(t, "past a twentieth", call(greedy), 429)
+		}
+		w := call(greedy.another("user-1"))
+		expectReply(t, "with a new key and token", w, 429)
+		if w.Header().Get("Retry-After") == "" || !strings.Contains(w.Body.String(), "MaxProofsPerUser") {
+			t.Errorf("the refusal is %v %q", w.Header(), w.Body)
+		}
+		expectReply(t, "another user", call(greedy.another("user-2")), 204)
+		time.Sleep(2 * time.Minute)
+		expectReply(t, "once the first has aged", call(greedy), 204)
+	})
+}
+
+func TestHoldersWithoutUserIDHaveAShareEach(t *testing.T) {
+	first := newHolder()
+	verifier := first.issuer.jwt(verify.JWTConfig{})
+	anonymous := func(ctx context.Context, token string, r *http.Request) (*auth.TokenInfo, error) {
+		info := must(verifier(ctx, token, r))
+		info.UserID = ""
+		return info, nil
+	}
+	server := must(verify.RequireDPoP(anonymous, &verify.DPoPConfig{BaseURL: serverURL, MaxProofs: -1, MaxProofsPerUser: 1}))(noContent)
+	for _, h := range []*holder{first, first.another("user-1")} {
+		expectReply(t, "within its share", h.send(server, h.proof(h.bound, nil)), 204)
+		expectReply(t, "past it", h.send(server, h.proof(h.bound, nil)), 429)
+	}
+}
+
 func TestReplicasShareARecord(t *testing.T) {
 	h, issued := newHolder(), in(0)
 	seen := map[string]bool{}
 	var outage error
-	config := verify.DPoPConfig{RecordProof: func(_ context.Context, id string, until time.Time) (bool, error) {
+	config := verify.DPoPConfig{RecordProof: func(ctx context.Context, id string, until time.Time) (bool, error) {
+		if user := auth.TokenInfoFromContext(ctx).UserID; user != "user-1" {
+			t.Errorf("the record is told that the user is %q", user)
+		}
 		if until.Unix() != issued+60 {
 			t.Errorf("a proof of %d is to be kept until %d", issued, until.Unix())
 		}
@@ -196,15 +245,25 @@ func TestNonces(t *testing.T) {
 	})
 }
 
+func TestNilConfigIsAnError(t *testing.T) {
+	_, jwt := verify.JWT(nil)
+	_, introspection := verify.Introspection(nil)
+	_, dpop := verify.RequireDPoP(newIssuer().jwt(verify.JWTConfig{}), nil)
+	for _, err := range []error{jwt, introspection, dpop} {
+		if err == nil || !strings.Contains(err.Error(), "required") {
+			t.Errorf("got %v, want an error that says what is required", err)
+		}
+	}
+}
+
 func TestDPoPConfig(t *testing.T) {
 	verifier := newIssuer().jwt(verify.JWTConfig{})
 	for says, config := range map[string]verify.DPoPConfig{
-		"BaseURL":   {BaseURL: "mcp.test"},
-		"NonceKey":  {BaseURL: serverURL, NonceKey: []byte{}},
-		"MaxProofs": {BaseURL: serverURL, MaxProofs: -1},
-		"none":      {BaseURL: serverURL, Algorithms: []string{"none"}},
+		"BaseURL":  {BaseURL: "mcp.test"},
+		"NonceKey": {BaseURL: serverURL, NonceKey: []byte{}},
+		"none":     {BaseURL: serverURL, Algorithms: []string{"none"}},
 	} {
-		if _, err := verify.RequireDPoP(verifier, config); err == nil || !strings.Contains(err.Error(), says) {
+		if _, err := verify.RequireDPoP(verifier, &config); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want an error about %s", err, says)
 		}
 	}

@@ -27,36 +27,37 @@ type IntrospectionConfig struct {
 	// endpoint, as given in its protected resource metadata.
 	Audience string
 	// ClientID and ClientSecret identify this server to the endpoint, by HTTP Basic
-	// authentication. Leave them empty if Client authenticates in another way.
+	// authentication. Leave them empty if HTTPClient authenticates in another way.
 	ClientID, ClientSecret string
-	// CacheFor is how long the answer about an active token is reused, and so how
+	// CacheTTL is how long the answer about an active token is reused, and so how
 	// late its revocation is noticed. By default every request asks again.
-	CacheFor time.Duration
+	CacheTTL time.Duration
 	// ClockSkew is how long past its expiry a token is still accepted. The
 	// middleware checks expiry too, so give it the same value.
 	ClockSkew time.Duration
-	// Client contacts the issuer. The default is [http.DefaultClient].
-	Client *http.Client
+	// HTTPClient contacts the issuer. Nil means [http.DefaultClient].
+	HTTPClient *http.Client
 	// AllowHTTP permits plain HTTP to an issuer that is not on loopback.
 	AllowHTTP bool
-	// Logger, if set, is told why the endpoint could not be consulted.
+	// Logger is told why the endpoint could not be consulted. Nil means
+	// [slog.Default].
 	Logger *slog.Logger
 }
 
 // Introspection returns a verifier that asks the authorization server about each
 // token (RFC 7662). It suits opaque tokens, and servers that must notice
 // revocation. A token has to be active, in date and meant for the audience.
-func Introspection(config IntrospectionConfig) (auth.TokenVerifier, error) {
-	if config.Audience == "" || config.Issuer == "" && config.Endpoint == "" {
+func Introspection(config *IntrospectionConfig) (auth.TokenVerifier, error) {
+	if config == nil || config.Audience == "" || config.Issuer == "" && config.Endpoint == "" {
 		return nil, errors.New("verify.Introspection: Audience and one of Issuer and Endpoint are required")
 	}
-	issuer, err := newIssuer(config.Issuer, config.Endpoint, config.Client, config.AllowHTTP, config.Logger)
+	issuer, err := newIssuer(config.Issuer, config.Endpoint, config.HTTPClient, config.AllowHTTP, config.Logger)
 	if err != nil {
 		return nil, fmt.Errorf("verify.Introspection: %w", err)
 	}
-	v := &introspector{config: config, issuer: issuer, answers: answerCache{lifetime: config.CacheFor}}
+	v := &introspector{config: *config, issuer: issuer, answers: answerCache{lifetime: config.CacheTTL}}
 	if config.Endpoint != "" {
-		v.endpoint.Store(&config.Endpoint)
+		v.endpoint.Store(&v.config.Endpoint)
 	}
 	return v.verify, nil
 }

@@ -1,6 +1,7 @@
 package verify_test
 
 import (
+	"log"
 	"net/http"
 	"strconv"
 	"strings"
@@ -12,10 +13,10 @@ import (
 	"github.com/belay-mcp/belay/auth/verify"
 )
 
-func (i *issuer) introspection(cacheFor time.Duration) auth.TokenVerifier {
-	return must(verify.Introspection(verify.IntrospectionConfig{
+func (i *issuer) introspection(cacheTTL time.Duration) auth.TokenVerifier {
+	return must(verify.Introspection(&verify.IntrospectionConfig{
 		Issuer: issuerURL, Audience: audience, ClientID: "mcp:server", ClientSecret: "s e+cret",
-		CacheFor: cacheFor, Client: &http.Client{Transport: i},
+		CacheTTL: cacheTTL, HTTPClient: &http.Client{Transport: i},
 	}))
 }
 
@@ -108,6 +109,24 @@ func TestIntrospectionCacheIsBounded(t *testing.T) {
 		}
 	}
 	t.Error("17 MB of answers were all kept")
+}
+
+func TestOutageIsLoggedByDefaultOnceASecond(t *testing.T) {
+	var logged strings.Builder
+	defer log.SetOutput(log.Writer())
+	log.SetOutput(&logged) // where slog.Default writes
+	synctest.Test(t, func(t *testing.T) {
+		i := newIssuer()
+		i.route(introspectionURL, down)
+		verifier := i.introspection(0)
+		for range 11 {
+			expect(t, verifier, "down", "token", "failed")
+			time.Sleep(100 * time.Millisecond)
+		}
+	})
+	if text := logged.String(); strings.Count(text, "answered 502") != 2 || !strings.Contains(text, "omitted=9") {
+		t.Errorf("logged:\n%s", text)
+	}
 }
 
 func FuzzIntrospection(f *testing.F) {

@@ -6,22 +6,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
-	"net/netip"
-	"net/url"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/belay-mcp/belay/internal/bearer"
+	"github.com/belay-mcp/belay/internal/oauthhttp"
 )
 
 const (
-	issuerTimeout    = 10 * time.Second
-	maxResponseBytes = 1 << 20
-	maxRedirects     = 5
+	issuerTimeout = 10 * time.Second
+	maxRedirects  = 5
 )
 
 // An issuer is the authorization server that the operator trusts. Unlike one that
@@ -30,7 +25,7 @@ type issuer struct {
 	id        string
 	client    http.Client
 	allowHTTP bool
-	logger    *slog.Logger
+	faults    *faultLog
 }
 
 // newIssuer checks the URL that will be contacted first: endpoint, or else id.
@@ -39,30 +34,21 @@ func newIssuer(id, endpoint string, client *http.Client, allowHTTP bool, logger 
 		id:        id,
 		client:    *cmp.Or(client, http.DefaultClient),
 		allowHTTP: allowHTTP,
-		logger:    orDiscard(logger),
+		faults:    &faultLog{logger: logger},
 	}
 	if i.client.CheckRedirect == nil {
 		i.client.CheckRedirect = i.checkRedirect
 	}
-	u, err := url.Parse(cmp.Or(endpoint, id))
+	return i, i.checkURL(cmp.Or(endpoint, id))
+}
+
+func (i *issuer) checkURL(raw string) error {
+	u, err := oauthhttp.Parse(raw)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return i, i.checkURL(u)
-}
-
-func orDiscard(logger *slog.Logger) *slog.Logger {
-	return cmp.Or(logger, slog.New(slog.DiscardHandler))
-}
-
-func (i *issuer) checkURL(u *url.URL) error {
-	if !isHTTP(u) {
-		return fmt.Errorf("%q is not an HTTP URL", u.Redacted())
-	}
-	addr, err := netip.ParseAddr(u.Hostname())
-	loopback := u.Hostname() == "localhost" || err == nil && addr.IsLoopback()
-	if u.Scheme == "http" && !loopback && !i.allowHTTP {
-		return fmt.Errorf("%q is plain HTTP; use HTTPS or set AllowHTTP", u.Redacted())
+	if u.Scheme == "http" && !oauthhttp.IsLoopback(u.Hostname()) && !i.allowHTTP {
+		return fmt.Errorf("%s is plain HTTP; use HTTPS or set AllowHTTP", oauthhttp.Display(u))
 	}
 	return nil
 }
@@ -75,12 +61,12 @@ func (i *issuer) checkRedirect(req *http.Request, via []*http.Request) error {
 	case len(via) > maxRedirects:
 		return fmt.Errorf("more than %d redirects", maxRedirects)
 	}
-	return i.checkURL(req.URL)
+	return i.checkURL(req.URL.String())
 }
 
 // do returns the body of a 200 response.
 func (i *issuer) do(req *http.Request) ([]byte, error) {
-	if err := i.checkURL(req.URL); err != nil {
+	if err := i.checkURL(req.URL.String()); err != nil {
 		return nil, err
 	}
 	resp, err := i.client.Do(req)
@@ -91,12 +77,9 @@ func (i *issuer) do(req *http.Request) ([]byte, error) {
 	if resp.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("%s answered %d", req.URL.Redacted(), resp.StatusCode)
 	}
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxResponseBytes+1))
+	body, err := oauthhttp.ReadBody(resp)
 	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", req.URL.Redacted(), err)
-	}
-	if len(body) > maxResponseBytes {
-		return nil, fmt.Errorf("%s sent more than %d bytes", req.URL.Redacted(), maxResponseBytes)
+		return nil, fmt.Errorf("%s: %w", req.URL.Redacted(), err)
 	}
 	return body, nil
 }
@@ -116,20 +99,14 @@ func (i *issuer) getJSON(ctx context.Context, url string, into any) error {
 	return nil
 }
 
-// discover returns the URL that the issuer's metadata gives under name. It tries
-// the locations of RFC 8414 and OpenID Connect in the order that MCP lays down.
+// discover returns the URL that the issuer's metadata gives under name.
 func (i *issuer) discover(ctx context.Context, name string) (string, error) {
-	u, err := url.Parse(i.id)
+	locations, err := oauthhttp.IssuerMetadataURLs(i.id)
 	if err != nil {
 		return "", err
 	}
-	origin, path := u.Scheme+"://"+u.Host, strings.TrimSuffix(u.EscapedPath(), "/")
 	var failures []error
-	for _, location := range slices.Compact([]string{
-		origin + "/.well-known/oauth-authorization-server" + path,
-		origin + "/.well-known/openid-configuration" + path,
-		origin + path + "/.well-known/openid-configuration",
-	}) {
+	for _, location := range locations {
 		var metadata map[string]any
 		err := i.getJSON(ctx, location, &metadata)
 		endpoint, _ := metadata[name].(string)
@@ -150,6 +127,6 @@ func (i *issuer) discover(ctx context.Context, name string) (string, error) {
 // unavailable logs why the issuer could not be consulted, and marks the error as
 // no fault of the token.
 func (i *issuer) unavailable(ctx context.Context, cause error) error {
-	i.logger.WarnContext(ctx, "cannot consult the authorization server", "issuer", i.id, "error", cause)
+	i.faults.warn(ctx, "cannot consult the authorization server", "issuer", i.id, "error", cause)
 	return fmt.Errorf("%w: %w", bearer.ErrUnavailable, cause)
 }

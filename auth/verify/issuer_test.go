@@ -155,8 +155,8 @@ func (i *issuer) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func (i *issuer) jwt(config verify.JWTConfig) auth.TokenVerifier {
-	config.Issuer, config.Audience, config.Client = issuerURL, audience, &http.Client{Transport: i}
-	return must(verify.JWT(config))
+	config.Issuer, config.Audience, config.HTTPClient = issuerURL, audience, &http.Client{Transport: i}
+	return must(verify.JWT(&config))
 }
 
 // verdict sorts a verifier's answer into "accepted", "refused" and "failed".

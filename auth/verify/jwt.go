@@ -30,11 +30,12 @@ type JWTConfig struct {
 	// ClockSkew is how long past its expiry a token is still accepted. The
 	// middleware checks expiry too, so give it the same value.
 	ClockSkew time.Duration
-	// Client contacts the issuer. The default is [http.DefaultClient].
-	Client *http.Client
+	// HTTPClient contacts the issuer. Nil means [http.DefaultClient].
+	HTTPClient *http.Client
 	// AllowHTTP permits plain HTTP to an issuer that is not on loopback.
 	AllowHTTP bool
-	// Logger, if set, is told why the issuer's keys could not be fetched.
+	// Logger is told why the issuer's keys could not be fetched. Nil means
+	// [slog.Default].
 	Logger *slog.Logger
 }
 
@@ -45,19 +46,19 @@ type JWTConfig struct {
 // that none of them signed waits for a new fetch, of which there is at most one a
 // second, so a new key works at once. While the issuer is down, keys fetched in
 // the last hour stay in use.
-func JWT(config JWTConfig) (auth.TokenVerifier, error) {
-	if config.Issuer == "" || config.Audience == "" {
+func JWT(config *JWTConfig) (auth.TokenVerifier, error) {
+	if config == nil || config.Issuer == "" || config.Audience == "" {
 		return nil, errors.New("verify.JWT: Issuer and Audience are required")
 	}
 	algorithms, err := chooseAlgorithms(config.Algorithms)
 	if err != nil {
 		return nil, fmt.Errorf("verify.JWT: %w", err)
 	}
-	issuer, err := newIssuer(config.Issuer, config.JWKSURL, config.Client, config.AllowHTTP, config.Logger)
+	issuer, err := newIssuer(config.Issuer, config.JWKSURL, config.HTTPClient, config.AllowHTTP, config.Logger)
 	if err != nil {
 		return nil, fmt.Errorf("verify.JWT: %w", err)
 	}
-	v := &jwtVerifier{config, algorithms, &keyCache{issuer: issuer, url: config.JWKSURL}}
+	v := &jwtVerifier{*config, algorithms, &keyCache{issuer: issuer, url: config.JWKSURL}}
 	return v.verify, nil
 }
 

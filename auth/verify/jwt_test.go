@@ -191,7 +191,7 @@ func TestBrokenIssuerIsLoggedAndAnswered503(t *testing.T) {
 		{keysURL, down, "answered 502"},
 		{keysURL, reply(object{}), "has no"},
 		{keysURL, reply(object{"keys": make([]object, 101)}), "more than 100 keys"},
-		{keysURL, reply(strings.Repeat("a", 2<<20)), "more than 1048576 bytes"},
+		{keysURL, reply(strings.Repeat("a", 2<<20)), "exceeds 1048576 bytes"},
 	} {
 		i := newIssuer()
 		i.route(tc.url, tc.handler)
@@ -210,14 +210,14 @@ func TestJWTConfig(t *testing.T) {
 		says   string // empty if it is fine
 	}{
 		{verify.JWTConfig{Issuer: issuerURL}, "Audience"},
-		{verify.JWTConfig{Issuer: "issuer.test", Audience: audience}, "not an HTTP URL"},
+		{verify.JWTConfig{Issuer: "issuer.test", Audience: audience}, "not an http or https URL"},
 		{verify.JWTConfig{Issuer: "a name", JWKSURL: keysURL, Audience: audience}, ""},
 		{verify.JWTConfig{Issuer: "http://issuer.test", Audience: audience}, "AllowHTTP"},
 		{verify.JWTConfig{Issuer: "http://issuer.test", Audience: audience, AllowHTTP: true}, ""},
 		{verify.JWTConfig{Issuer: "http://[::1]:9000", Audience: audience}, ""},
 		{verify.JWTConfig{Issuer: issuerURL, Audience: audience, Algorithms: []string{"HS256"}}, "HS256"},
 	} {
-		if _, err := verify.JWT(tc.config); (err == nil) != (tc.says == "") || err != nil && !strings.Contains(err.Error(), tc.says) {
+		if _, err := verify.JWT(&tc.config); (err == nil) != (tc.says == "") || err != nil && !strings.Contains(err.Error(), tc.says) {
 			t.Errorf("%+v: got %v, want %q", tc.config, err, tc.says)
 		}
 	}

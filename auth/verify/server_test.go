@@ -49,7 +49,7 @@ func newProtectedServer(t *testing.T, stateless bool) *protectedServer {
 			}
 		}
 	})
-	requireToken := must(verify.RequireDPoP(s.issuer.jwt(verify.JWTConfig{}), verify.DPoPConfig{
+	requireToken := must(verify.RequireDPoP(s.issuer.jwt(verify.JWTConfig{}), &verify.DPoPConfig{
 		RequireBearerTokenOptions: auth.RequireBearerTokenOptions{ResourceMetadataURL: resourceMetadataURL, Scopes: []string{"read"}},
 		BaseURL:                   serverURL,
 		AllowBearer:               true,

@@ -1,8 +1,9 @@
 package verify
 
 import (
-	"net/url"
 	"strings"
+
+	"github.com/belay-mcp/belay/internal/oauthhttp"
 )
 
 // sameURL reports whether two identifiers are equal, or are HTTP URLs that differ
@@ -12,8 +13,8 @@ func sameURL(a, b string) bool {
 }
 
 func normalURL(raw string) string {
-	u, err := url.Parse(raw)
-	if err != nil || !isHTTP(u) {
+	u, err := oauthhttp.Parse(raw)
+	if err != nil {
 		return raw
 	}
 	defaultPort := ":443"
@@ -25,8 +26,4 @@ func normalURL(raw string) string {
 		u.Path = "/"
 	}
 	return u.String()
-}
-
-func isHTTP(u *url.URL) bool {
-	return (u.Scheme == "https" || u.Scheme == "http") && u.Host != ""
 }

@@ -61,7 +61,7 @@ func deploy(t *testing.T, opts options) *deployment {
 	demands := auth.RequireBearerTokenOptions{ResourceMetadataURL: web.URL + metadataPath, Scopes: []string{"read"}}
 	requireToken := auth.RequireBearerToken(d.verifier(), &demands)
 	if opts.dpop != nil {
-		requireToken = must(verify.RequireDPoP(d.verifier(), verify.DPoPConfig{
+		requireToken = must(verify.RequireDPoP(d.verifier(), &verify.DPoPConfig{
 			RequireBearerTokenOptions: demands, BaseURL: web.URL, NonceKey: []byte(strings.Repeat("k", 32)),
 		}))
 	}
@@ -74,9 +74,9 @@ func deploy(t *testing.T, opts options) *deployment {
 
 func (d *deployment) verifier() auth.TokenVerifier {
 	if d.tokenFormat == "jwt" {
-		return must(verify.JWT(verify.JWTConfig{Issuer: d.issuer, Audience: d.endpoint, RequireAccessTokenType: true}))
+		return must(verify.JWT(&verify.JWTConfig{Issuer: d.issuer, Audience: d.endpoint, RequireAccessTokenType: true}))
 	}
-	return must(verify.Introspection(verify.IntrospectionConfig{
+	return must(verify.Introspection(&verify.IntrospectionConfig{
 		Issuer: d.issuer, Audience: d.endpoint, ClientID: "mcp:server", ClientSecret: "s e+cret",
 	}))
 }
@@ -90,7 +90,7 @@ func (d *deployment) connect(t *testing.T) *mcp.ClientSession {
 			GrantTypes:              []string{"authorization_code", "refresh_token"},
 			TokenEndpointAuthMethod: "none",
 		}},
-		AuthorizationCodeFetcher: browser.Login{Open: fillInForms}.Fetch,
+		AuthorizationCodeFetcher: browser.NewFetcher(&browser.Options{Open: fillInForms}),
 		RequestRefreshToken:      true,
 		TokenStore:               d.store,
 		DPoP:                     d.dpop,
@@ -151,7 +151,7 @@ func TestLoginLifeCycle(t *testing.T) {
 	t.Parallel()
 	for scheme, opts := range map[string]options{
 		"Bearer": {},
-		"DPoP":   {dpop: must(clientkey.Generate()), stateless: true},
+		"DPoP":   {dpop: must(clientkey.Generate(nil)), stateless: true},
 	} {
 		for _, format := range []string{"jwt", "opaque"} {
 			t.Run(scheme+" "+format, func(t *testing.T) {

@@ -20,18 +20,18 @@ type opener func(ctx context.Context, page string) error
 // runClient is told only the endpoint. The server's refusals tell it where to log
 // in and which scopes to ask for.
 func runClient(ctx context.Context, out io.Writer, endpoint string, open opener) (err error) {
-	login := browser.Login{Open: func(ctx context.Context, page string) error {
+	fetcher := browser.NewFetcher(&browser.Options{Open: func(ctx context.Context, page string) error {
 		u, err := url.Parse(page)
 		if err != nil {
 			return err
 		}
 		fmt.Fprintln(out, "logging in for", u.Query().Get("scope"))
 		return open(ctx, page)
-	}}
+	}})
 	handler, err := auth.NewAuthorizationCodeHandler(&auth.AuthorizationCodeHandlerConfig{
 		PreregisteredClient:      &oauthex.ClientCredentials{ClientID: clientID},
 		RedirectURL:              "http://127.0.0.1/callback", // on any free port
-		AuthorizationCodeFetcher: login.Fetch,
+		AuthorizationCodeFetcher: fetcher,
 	})
 	if err != nil {
 		return err

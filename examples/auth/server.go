@@ -17,7 +17,7 @@ func newProtectedServer(baseURL, issuerURL string) (http.Handler, error) {
 	const metadataPath = "/.well-known/oauth-protected-resource/mcp"
 	resource := baseURL + "/mcp"
 
-	verifier, err := verify.JWT(verify.JWTConfig{Issuer: issuerURL, Audience: resource})
+	verifier, err := verify.JWT(&verify.JWTConfig{Issuer: issuerURL, Audience: resource})
 	if err != nil {
 		return nil, err
 	}

@@ -53,7 +53,7 @@ func run(c config, logger *slog.Logger) (err error) {
 	signalled, restoreSignals := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer restoreSignals()
 
-	verifier, err := verify.JWT(verify.JWTConfig{Issuer: c.issuer, Audience: c.url, Logger: logger})
+	verifier, err := verify.JWT(&verify.JWTConfig{Issuer: c.issuer, Audience: c.url, Logger: logger})
 	if err != nil {
 		return fmt.Errorf("checking -issuer and -url: %w", err)
 	}

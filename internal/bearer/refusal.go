@@ -50,7 +50,7 @@ func (g *Guard) Refuse(w http.ResponseWriter, scheme string, refusal *Refusal) {
 				g.challenge(w.Header(), other, "", refusal.Scopes)
 			}
 		}
-	case http.StatusServiceUnavailable:
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "5")
 	}
 	http.Error(w, refusal.Message, refusal.Status)

@@ -37,7 +37,7 @@ That client's secret, if it has one, is read from $BELAY_CLIENT_SECRET.`,
 			if settings.ClientID != "" {
 				settings.ClientSecret = os.Getenv("BELAY_CLIENT_SECRET")
 			}
-			return a.login(ctx, t, dir, settings, a.browserLogin(!noBrowser).Fetch)
+			return a.login(ctx, t, dir, settings, a.browserLogin(!noBrowser))
 		}),
 	}
 	a.targetFlags(cmd)

@@ -72,12 +72,12 @@ func (a *app) storedLogin(t *target) (auth.OAuthHandler, error) {
 		if !a.Interactive() {
 			return nil, errors.New(`the login has expired or lacks a scope; run "belay login" again`)
 		}
-		return a.browserLogin(true).Fetch(ctx, args)
+		return a.browserLogin(true)(ctx, args)
 	})
 }
 
-func (a *app) browserLogin(open bool) browser.Login {
-	return browser.Login{Open: func(ctx context.Context, url string) error {
+func (a *app) browserLogin(open bool) auth.AuthorizationCodeFetcher {
+	return browser.NewFetcher(&browser.Options{Open: func(ctx context.Context, url string) error {
 		a.Err.Printf("Log in at:\n  %s\n", url)
 		if !open {
 			return nil
@@ -86,7 +86,7 @@ func (a *app) browserLogin(open bool) browser.Login {
 			a.Err.Printf("Open it yourself: %v\n", err)
 		}
 		return nil
-	}}
+	}})
 }
 
 func (a *app) loginHandler(s loginSettings, dir string, fetch auth.AuthorizationCodeFetcher) (auth.OAuthHandler, error) {

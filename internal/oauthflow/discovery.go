@@ -142,21 +142,6 @@ func directory(u *url.URL) string {
 	return strings.TrimSuffix(u.EscapedPath(), "/") + "/"
 }
 
-// IssuerMetadataURLs returns where an issuer's metadata may be, in the order in
-// which the specification says to look.
-func IssuerMetadataURLs(issuer string) ([]string, error) {
-	u, err := oauthhttp.Parse(issuer)
-	if err != nil {
-		return nil, err
-	}
-	origin, path := u.Scheme+"://"+u.Host, strings.TrimSuffix(u.EscapedPath(), "/")
-	return slices.Compact([]string{
-		origin + "/.well-known/oauth-authorization-server" + path,
-		origin + "/.well-known/openid-configuration" + path,
-		origin + path + "/.well-known/openid-configuration",
-	}), nil
-}
-
 // FindIssuer fetches and checks an authorization server's metadata. If there is
 // none, the error matches [oauthhttp.ErrNoDocument].
 func FindIssuer(ctx context.Context, guard *oauthhttp.Guard, issuer string) (*oauthex.AuthServerMeta, error) {
@@ -179,7 +164,7 @@ func FindIssuer(ctx context.Context, guard *oauthhttp.Guard, issuer string) (*oa
 // fetchIssuer returns the first document that can be read. Login pages often
 // answer for every path, so one that cannot does not end the search.
 func fetchIssuer(ctx context.Context, guard *oauthhttp.Guard, issuer string) (*oauthex.AuthServerMeta, error) {
-	locations, err := IssuerMetadataURLs(issuer)
+	locations, err := oauthhttp.IssuerMetadataURLs(issuer)
 	var unreadable error
 	for _, location := range locations {
 		meta := new(oauthex.AuthServerMeta)

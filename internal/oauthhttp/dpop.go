@@ -1,6 +1,7 @@
 package oauthhttp
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"sync/atomic"
@@ -8,7 +9,7 @@ import (
 
 // DPoPSigner mirrors auth.DPoPSigner.
 type DPoPSigner interface {
-	DPoPProof(method, url, accessToken, nonce string) (string, error)
+	DPoPProof(ctx context.Context, method, url, accessToken, nonce string) (string, error)
 }
 
 // A Prover adds DPoP proofs (RFC 9449) to the requests for one server, and
@@ -21,7 +22,7 @@ type Prover struct {
 // endpoint.
 func (p *Prover) Prove(signer DPoPSigner, req *http.Request, accessToken string) error {
 	nonce, _ := p.nonce.Load().(string)
-	proof, err := signer.DPoPProof(req.Method, Display(req.URL), accessToken, nonce)
+	proof, err := signer.DPoPProof(req.Context(), req.Method, Display(req.URL), accessToken, nonce)
 	if err != nil {
 		return fmt.Errorf("signing a DPoP proof: %w", err)
 	}

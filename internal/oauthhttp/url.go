@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -66,4 +67,19 @@ func Display(u *url.URL) string {
 // used servers spell their own both ways.
 func SameIssuer(a, b string) bool {
 	return strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/")
+}
+
+// IssuerMetadataURLs returns where an issuer's metadata may be, in the order in
+// which the specification says to look.
+func IssuerMetadataURLs(issuer string) ([]string, error) {
+	u, err := Parse(issuer)
+	if err != nil {
+		return nil, err
+	}
+	origin, path := u.Scheme+"://"+u.Host, strings.TrimSuffix(u.EscapedPath(), "/")
+	return slices.Compact([]string{
+		origin + "/.well-known/oauth-authorization-server" + path,
+		origin + "/.well-known/openid-configuration" + path,
+		origin + path + "/.well-known/openid-configuration",
+	}), nil
 }

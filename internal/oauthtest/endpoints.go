@@ -32,7 +32,7 @@ func (Signer) ClientAssertion(_ context.Context, clientID, audience string) (str
 }
 
 // DPoPProof implements [auth.DPoPSigner].
-func (Signer) DPoPProof(method, url, accessToken, nonce string) (string, error) {
+func (Signer) DPoPProof(_ context.Context, method, url, accessToken, nonce string) (string, error) {
 	return strings.Join([]string{method, url, accessToken, nonce}, "|"), nil
 }
 

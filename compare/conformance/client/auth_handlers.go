@@ -20,7 +20,7 @@ func plainLogin(_ context.Context, given *authGiven) (auth.OAuthHandler, error) 
 }
 
 func loginWithDPoP(_ context.Context, given *authGiven) (auth.OAuthHandler, error) {
-	key, err := clientkey.Generate()
+	key, err := clientkey.Generate(nil)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +39,7 @@ func loginConfig(given *authGiven) *auth.AuthorizationCodeHandlerConfig {
 			RedirectURIs: []string{"http://127.0.0.1/callback"},
 			GrantTypes:   []string{"authorization_code", "refresh_token"},
 		}},
-		AuthorizationCodeFetcher: browser.Login{Open: visit}.Fetch,
+		AuthorizationCodeFetcher: browser.NewFetcher(&browser.Options{Open: visit}),
 		RequestRefreshToken:      true,
 		AcceptUnadvertisedIss:    true,
 	}
