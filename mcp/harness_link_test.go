@@ -32,9 +32,9 @@ func (l link) transport(t *testing.T, s *mcp.Server) mcp.Transport {
 
 func (l link) connect(t *testing.T, s *mcp.Server, opts *mcp.ClientOptions) *mcp.ClientSession {
 	t.Helper()
-	link := &mcptest.Options{Revision: l.version, Client: mcp.NewClient(testImpl, opts)}
+	link := &mcptest.Options{ProtocolVersion: l.version, Client: mcp.NewClient(testImpl, opts)}
 	if l.http != nil {
-		if link.Transport, link.Handler = mcptest.HTTP, *l.http; l.http.Stateless {
+		if link.Transport, link.HTTP = mcptest.HTTP, *l.http; l.http.Stateless {
 			link.Transport = mcptest.StatelessHTTP
 		}
 	}

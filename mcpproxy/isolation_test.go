@@ -202,6 +202,17 @@ func TestConnectionsAreBounded(t *testing.T) {
 	})
 }
 
+func TestNegativeLimitsAreNone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slow := newHost(t, stalling(counter(), "initialize", "tools/list"), legacyPipe).upstream("up")
+		front := newHost(t, newProxy(t, mcpproxy.Options{MaxConnections: -1, ListTimeout: -1}, slow).Server(), legacyPipe)
+		wantTools(t, front.connect(t, nil), "count")
+		for range 256 {
+			wantText(t, front.connect(t, nil), "count", "1")
+		}
+	})
+}
+
 func TestParkedCallBelongsToItsCaller(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var endings record[error]

@@ -62,7 +62,7 @@ func (n *line) keepUp(can *mcp.ClientCapabilities, preferLegacy bool) {
 			}
 			<-l.open.Done()
 			if err = context.Cause(l.open); time.Since(began) >= steadyTime && n.life.Err() == nil {
-				n.up.proxy.log.Info("mcpproxy: reconnecting", "upstream", n.up.Name, "err", forLog(err))
+				n.up.proxy.log.Info("mcpproxy: reconnecting", "upstream", n.up.Name, "error", forLog(err))
 				wait = shortestWait
 				n.set(nil, nil)
 				continue

@@ -126,7 +126,7 @@ func (l *link) watch() {
 	})
 	err := l.session.Wait()
 	if !stop() && err != nil {
-		l.up.proxy.log.Debug("mcpproxy: a connection did not close cleanly", "upstream", l.up.Name, "err", forLog(err))
+		l.up.proxy.log.Debug("mcpproxy: a connection did not close cleanly", "upstream", l.up.Name, "error", forLog(err))
 	}
 	l.retire(cmp.Or(err, mcp.ErrConnectionClosed))
 	<-l.up.slots

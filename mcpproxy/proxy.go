@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/option"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -19,9 +20,11 @@ type Options struct {
 	// [slog.Default].
 	Logger *slog.Logger
 	// ListTimeout is how long an upstream may take to connect, or to give a list,
-	// before clients are answered without it. Zero means ten seconds.
+	// before clients are answered without it. It also bounds subscribing and setting the
+	// log level, but no call. Zero means ten seconds, and a negative value no limit.
 	ListTimeout time.Duration
-	// MaxConnections is how many connections one upstream may have. Zero means 256.
+	// MaxConnections is how many connections one upstream may have. Zero means 256,
+	// and a negative value no limit.
 	MaxConnections int
 }
 
@@ -56,12 +59,10 @@ func New(impl *mcp.Implementation, upstreams []Upstream, opts *Options) (*Proxy,
 		return nil, errors.New("mcpproxy: nil Implementation")
 	case len(upstreams) == 0:
 		return nil, errors.New("mcpproxy: no upstreams")
-	case p.opts.ListTimeout < 0 || p.opts.MaxConnections < 0:
-		return nil, errors.New("mcpproxy: ListTimeout and MaxConnections must not be negative")
 	}
 	p.log = cmp.Or(p.opts.Logger, slog.Default())
-	p.opts.ListTimeout = cmp.Or(p.opts.ListTimeout, 10*time.Second)
-	p.opts.MaxConnections = cmp.Or(p.opts.MaxConnections, 256)
+	p.opts.ListTimeout = option.Timeout(p.opts.ListTimeout, 10*time.Second)
+	p.opts.MaxConnections = option.Count(p.opts.MaxConnections, 256)
 	p.life, p.end = context.WithCancelCause(context.Background())
 	for i, given := range upstreams {
 		u, err := newUpstream(p, given)

@@ -134,13 +134,13 @@ func (u *upstream) transport() mcp.Transport {
 func forLog(err error) string { return peertext.BareURLs(err.Error()) }
 
 func (u *upstream) warn(what string, err error) {
-	u.proxy.log.Warn("mcpproxy: "+what, "upstream", u.Name, "err", forLog(err))
+	u.proxy.log.Warn("mcpproxy: "+what, "upstream", u.Name, "error", forLog(err))
 }
 
 // undelivered notes a notification that was not passed on. That is routine, since
 // peers leave and need not keep a stream open.
 func (u *upstream) undelivered(method string, err error) {
 	if err != nil {
-		u.proxy.log.Debug("mcpproxy: a notification was dropped", "upstream", u.Name, "method", method, "err", forLog(err))
+		u.proxy.log.Debug("mcpproxy: a notification was dropped", "upstream", u.Name, "method", method, "error", forLog(err))
 	}
 }

@@ -30,7 +30,7 @@ const (
 type Transport string
 
 const (
-	// Stdio is lines of JSON on a pipe. It is the default.
+	// Stdio is lines of JSON on a pipe.
 	Stdio Transport = "stdio"
 	// HTTP is streamable HTTP, with a session in the legacy revisions.
 	HTTP Transport = "http"
@@ -47,16 +47,16 @@ func (tr Transport) carries(revision string) bool { return tr != SSE || revision
 
 // Options say how [Connect] joins a client to a server. The zero value is ready to use.
 type Options struct {
-	// Transport is what joins them.
+	// Transport is what carries the messages. Empty means [Stdio].
 	Transport Transport
-	// Revision is the protocol revision to speak. Empty means the latest that the
-	// server and the transport have.
-	Revision string
+	// ProtocolVersion is the revision to speak. Empty means the latest that the server
+	// and the transport have.
+	ProtocolVersion string
 	// Client is the client to connect. Nil means one with no handlers.
 	Client *mcp.Client
-	// Handler configures the server's side of HTTP and StatelessHTTP. Its Stateless
-	// and AllRevisions fields are ignored.
-	Handler mcp.StreamableHTTPOptions
+	// HTTP configures the server's side of the transports [HTTP] and [StatelessHTTP].
+	// Its Stateless and AllRevisions have no effect.
+	HTTP mcp.StreamableHTTPOptions
 	// Faults, if set, controls the link.
 	Faults *Faults
 }
@@ -69,7 +69,7 @@ func Each(t *testing.T, test func(*testing.T, *Options)) {
 		for _, revision := range mcp.SupportedProtocolVersions() {
 			if transport.carries(revision) {
 				t.Run(string(transport)+"/"+revision, func(t *testing.T) {
-					test(t, &Options{Transport: transport, Revision: revision})
+					test(t, &Options{Transport: transport, ProtocolVersion: revision})
 				})
 			}
 		}
@@ -83,8 +83,8 @@ func Connect(t testing.TB, server *mcp.Server, opts *Options) *mcp.ClientSession
 	if opts == nil {
 		opts = new(Options)
 	}
-	if known := mcp.SupportedProtocolVersions(); opts.Revision != "" && !slices.Contains(known, opts.Revision) {
-		t.Fatalf("mcptest: unknown revision %q; choose from %s", opts.Revision, strings.Join(known, ", "))
+	if known := mcp.SupportedProtocolVersions(); opts.ProtocolVersion != "" && !slices.Contains(known, opts.ProtocolVersion) {
+		t.Fatalf("mcptest: unknown revision %q; choose from %s", opts.ProtocolVersion, strings.Join(known, ", "))
 	}
 	client, faults := opts.Client, opts.Faults
 	if client == nil {
@@ -97,14 +97,14 @@ func Connect(t testing.TB, server *mcp.Server, opts *Options) *mcp.ClientSession
 
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	session, err := client.Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: opts.Revision})
+	session, err := client.Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: opts.ProtocolVersion})
 	if err != nil {
 		t.Fatalf("mcptest: connecting: %v", err)
 	}
 	shutDownAtEnd(t, session)
 	t.Cleanup(faults.Resume)
-	if got := session.InitializeResult().ProtocolVersion; opts.Revision != "" && got != opts.Revision {
-		t.Fatalf("mcptest: the session speaks revision %s, not %s", got, opts.Revision)
+	if got := session.InitializeResult().ProtocolVersion; opts.ProtocolVersion != "" && got != opts.ProtocolVersion {
+		t.Fatalf("mcptest: the session speaks revision %s, not %s", got, opts.ProtocolVersion)
 	}
 	return session
 }
@@ -124,7 +124,7 @@ func serve(t testing.TB, server *mcp.Server, opts *Options, faults *Faults) mcp.
 		conn := faults.control(near)
 		return &mcp.IOTransport{Reader: conn, Writer: conn}
 	case HTTP, StatelessHTTP:
-		settings := opts.Handler
+		settings := opts.HTTP
 		settings.Stateless, settings.AllRevisions = opts.Transport == StatelessHTTP, opts.Transport == HTTP
 		url, client := serveHTTP(t, mcp.NewStreamableHTTPHandler(getServer, &settings), faults)
 		return &mcp.StreamableClientTransport{Endpoint: url, HTTPClient: client}

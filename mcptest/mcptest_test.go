@@ -215,9 +215,9 @@ func TestFailures(t *testing.T) {
 		want string
 		run  func(testing.TB)
 	}{
-		{`unknown revision "2020"`, connect(mcptest.Options{Revision: "2020"})},
+		{`unknown revision "2020"`, connect(mcptest.Options{ProtocolVersion: "2020"})},
 		{`unknown transport "pigeon"`, connect(mcptest.Options{Transport: "pigeon"})},
-		{"2026-07-28", connect(mcptest.Options{Transport: mcptest.SSE, Revision: "2026-07-28"})},
+		{"2026-07-28", connect(mcptest.Options{Transport: mcptest.SSE, ProtocolVersion: "2026-07-28"})},
 		{`want {"id":9007199254740992}`, func(t testing.TB) { pinged(t).Expect(`{"id":9007199254740992}`) }},
 		{`want {"error":null}`, func(t testing.TB) { pinged(t).Expect(`{"error":null}`) }},
 		{`want {"result":[]}`, func(t testing.TB) { pinged(t).Expect(`{"result":[]}`) }},

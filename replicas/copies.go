@@ -42,7 +42,7 @@ func (h *Handler) forget(s *session) {
 // the message find out by themselves.
 func (h *Handler) endSession(ctx context.Context, id string) error {
 	key := keyOf(id)
-	if err := h.store.Delete(ctx, h.name, key); err != nil {
+	if err := h.store.Delete(ctx, h.collection, key); err != nil {
 		return fmt.Errorf("deleting a session: %w", err)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTime)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/belay-mcp/belay/auth"
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/internal/memnet"
 	"github.com/belay-mcp/belay/mcp"
 	"github.com/belay-mcp/belay/replicas"
@@ -79,6 +80,7 @@ type fleet struct {
 	handlers []*replicas.Handler
 	front    *memnet.Server
 	turn     atomic.Int32
+	log      collect.Text // what went to the default logger
 
 	mu       sync.Mutex
 	outcomes []mcp.Outcome // of calls of tools
@@ -88,6 +90,8 @@ type fleet struct {
 func withFleet(t *testing.T, opts mcp.StreamableHTTPOptions, test func(*fleet)) {
 	synctest.Test(t, func(t *testing.T) {
 		f := &fleet{T: t, store: new(shaky)}
+		defer slog.SetDefault(slog.Default())
+		slog.SetDefault(slog.New(slog.NewTextHandler(&f.log, nil)))
 		defer func() {
 			ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 			defer cancel()

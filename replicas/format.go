@@ -54,7 +54,7 @@ func keyOf(id string) string {
 }
 
 func (h *Handler) load(ctx context.Context, key string) (record, error) {
-	stored, err := h.store.Get(ctx, h.name, key)
+	stored, err := h.store.Get(ctx, h.collection, key)
 	if errors.Is(err, store.ErrNotFound) {
 		return record{}, errEnded
 	}
@@ -76,7 +76,7 @@ func (h *Handler) save(ctx context.Context, key string, r record) (record, error
 		return record{}, errTooLarge
 	}
 	if err == nil {
-		err = h.store.Put(ctx, h.name, store.Record{Key: key, Value: value, Revision: r.revision, Expires: r.expires})
+		err = h.store.Put(ctx, h.collection, store.Record{Key: key, Value: value, Revision: r.revision, Expires: r.expires})
 	}
 	if err != nil {
 		return record{}, fmt.Errorf("storing a session: %w", err)

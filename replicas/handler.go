@@ -14,10 +14,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"maps"
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/belay-mcp/belay/auth"
@@ -38,11 +40,13 @@ const (
 
 // Options configure a [Handler]. The zero value is ready to use.
 type Options struct {
-	// Name keeps apart the servers that share a store. The default is "replicas".
-	Name string
+	// Collection is where in the store the sessions are, and begins the names of their
+	// logs and topics. It keeps apart the servers that share a store. Empty means "replicas".
+	Collection string
 	// HTTP is as for [mcp.NewStreamableHTTPHandler], except that Stateless, AllRevisions
 	// and EventStore have no effect, MaxSessions counts the copies on one replica, and a
-	// SessionTimeout that is not positive means 24 hours.
+	// SessionTimeout that is not positive means 24 hours. Its Logger also gets the
+	// faults of the store, which go to [slog.Default] if there is none.
 	HTTP mcp.StreamableHTTPOptions
 }
 
@@ -50,14 +54,17 @@ type Options struct {
 // shut down.
 type Handler struct {
 	// Fixed by NewHandler.
-	server   *mcp.Server
-	store    store.Store
-	name     string
-	opts     mcp.StreamableHTTPOptions
-	guard    streamable.Guard
-	loner    *mcp.StreamableHTTPHandler // serves, or refuses, what has no session
-	news     *news
-	sessions streamable.Table[*session] // the copies that take requests
+	server     *mcp.Server
+	store      store.Store
+	collection string
+	opts       mcp.StreamableHTTPOptions
+	guard      streamable.Guard
+	loner      *mcp.StreamableHTTPHandler // serves, or refuses, what has no session
+	news       *news
+	sessions   streamable.Table[*session] // the copies that take requests
+
+	// lastFault is the second in which a fault was last logged.
+	lastFault atomic.Int64
 
 	mu     sync.Mutex
 	open   map[*session]bool // those, and the ones that are finishing their work
@@ -66,13 +73,16 @@ type Handler struct {
 
 // NewHandler returns a replica of server. All replicas need the same features and
 // options, and stores that lead to the same data. If the store is down, the handler
-// serves what it can until it is back. opts may be nil.
+// serves what it can until it is back. It panics if server or st is nil. opts may be nil.
 func NewHandler(server *mcp.Server, st store.Store, opts *Options) *Handler {
+	if server == nil || st == nil {
+		panic("replicas: NewHandler needs a server and a store")
+	}
 	o := *cmp.Or(opts, new(Options))
 	o.HTTP.Stateless, o.HTTP.AllRevisions, o.HTTP.EventStore = false, true, nil
 	o.HTTP.SessionTimeout = cmp.Or(max(o.HTTP.SessionTimeout, 0), defaultSessionTimeout)
 	h := &Handler{
-		server: server, store: st, name: cmp.Or(o.Name, "replicas"), opts: o.HTTP, open: map[*session]bool{},
+		server: server, store: st, collection: cmp.Or(o.Collection, "replicas"), opts: o.HTTP, open: map[*session]bool{},
 		loner: mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &o.HTTP),
 		guard: streamable.Guard{
 			Origins: o.HTTP.AllowedOrigins, Hosts: o.HTTP.AllowedHosts,
@@ -239,10 +249,14 @@ func (h *Handler) conceal(err error) error {
 
 // trouble logs err, if it is a fault.
 func (h *Handler) trouble(err error) {
-	if err != nil && h.opts.Logger != nil && !errors.Is(err, errEnded) && !errors.Is(err, context.Canceled) {
-		h.opts.Logger.Warn("replicas: fault", "error", err)
+	if err == nil || errors.Is(err, errEnded) || errors.Is(err, context.Canceled) {
+		return
+	}
+	// An outage fails every request, and is worth one line a second.
+	if second := time.Now().Unix(); h.lastFault.Swap(second) != second {
+		cmp.Or(h.opts.Logger, slog.Default()).Warn("replicas: fault", "error", err)
 	}
 }
 
 // scoped returns the name of a topic or of a group of logs.
-func (h *Handler) scoped(name string) string { return h.name + "/" + name }
+func (h *Handler) scoped(name string) string { return h.collection + "/" + name }

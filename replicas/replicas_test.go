@@ -230,6 +230,9 @@ func TestStoreIsDown(t *testing.T) {
 				f.Error("no Retry-After")
 			}
 		}
+		if log := f.log.String(); strings.Count(log, "10.0.0.1") != 2 {
+			f.Errorf("want one line from each replica that was asked, got %s", log)
+		}
 		cs := f.connect(modern, nil)
 		defer cs.Close()
 		f.call(cs, "who", nil, "hello ann")

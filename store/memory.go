@@ -1,12 +1,12 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"sync"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/option"
 	"github.com/belay-mcp/belay/store/internal/localbus"
 )
 
@@ -25,9 +25,10 @@ const (
 // Memory is a [Store] for one process. The zero Memory is ready for use. It has no
 // goroutine and needs no closing.
 type Memory struct {
-	// MaxBytes bounds what is held; the default is 256 MiB. Past it, new records, logs
-	// and entries are refused with [ErrUnavailable]. So that work in progress can end,
-	// records that exist may grow until twice as much is held, and to 1 KiB in any case.
+	// MaxBytes bounds what is held. Past it, new records, logs and entries are refused
+	// with [ErrUnavailable]. So that work in progress can end, records that exist may grow
+	// until twice as much is held, and to 1 KiB in any case. Zero means 256 MiB, and a
+	// negative value no limit.
 	MaxBytes int
 
 	bus localbus.Bus
@@ -79,7 +80,7 @@ func (m *Memory) lock(ctx context.Context) error {
 
 // makeRoom reports an error if size more bytes do not fit.
 func (m *Memory) makeRoom(size int) error {
-	if limit := cmp.Or(m.MaxBytes, defaultMaxBytes); m.excess(size, limit) > 0 {
+	if limit := option.Count(m.MaxBytes, defaultMaxBytes); m.excess(size, limit) > 0 {
 		return fmt.Errorf("%w: the limit of %d bytes is reached (Memory.MaxBytes)", ErrUnavailable, limit)
 	}
 	return nil
@@ -88,7 +89,7 @@ func (m *Memory) makeRoom(size int) error {
 // makeRoomToGrow is makeRoom for a record that exists. Its error is not ErrUnavailable,
 // so that the writer records a failure and does not wait for room.
 func (m *Memory) makeRoomToGrow(size int) error {
-	if limit := cmp.Or(m.MaxBytes, defaultMaxBytes); m.excess(size, limit) > limit {
+	if limit := option.Count(m.MaxBytes, defaultMaxBytes); m.excess(size, limit) > limit {
 		return fmt.Errorf("store: a record cannot grow past twice the limit of %d bytes (Memory.MaxBytes)", limit)
 	}
 	return nil

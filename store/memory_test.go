@@ -15,6 +15,10 @@ func TestMemory(t *testing.T) {
 	storetest.Run(t, func(*testing.T) store.Store { return new(store.Memory) })
 }
 
+func TestMemoryWithNoLimit(t *testing.T) {
+	storetest.Run(t, func(*testing.T) store.Store { return &store.Memory{MaxBytes: -1} })
+}
+
 func TestFullMemoryRefusesUntilSomethingExpires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := &store.Memory{MaxBytes: 10_000}

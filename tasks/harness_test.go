@@ -153,7 +153,7 @@ func newSite(t *testing.T, shared store.Store, opts tasks.ServerOptions) *site {
 		Filter: func(_ context.Context, _ mcp.Request, f mcp.Feature) bool { return f.Name != "hidden" },
 	})
 	s.runner = tasks.NewServer(s.server, &opts)
-	t.Cleanup(s.runner.Close)
+	t.Cleanup(func() { check(t, s.runner.Close()) })
 	mcp.AddTool(s.server, &mcp.Tool{Name: "plain"}, s.work)
 	for name, opts := range map[string]*tasks.ToolOptions{
 		"task": nil, "hidden": {Required: true}, "required": {Required: true},

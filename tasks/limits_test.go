@@ -43,6 +43,16 @@ func TestMaxRunningPerOwner(t *testing.T) {
 	}
 }
 
+func TestNegativeLimitsAreNone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		owner := func(mcp.Request) string { return "ann" }
+		cs := newSite(t, nil, tasks.ServerOptions{MaxRunning: -1, MaxRunningPerOwner: -1, Owner: owner}).connect(way{version: modern})
+		for range 1025 {
+			start(t, cs, "task", job{Seconds: 1})
+		}
+	})
+}
+
 func TestCancelledTaskCountsUntilItsHandlerReturns(t *testing.T) {
 	everyWay(t, func(t *testing.T, w way) {
 		s := newSite(t, nil, tasks.ServerOptions{MaxRunning: 1})

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/option"
 	"github.com/belay-mcp/belay/mcp"
 	"github.com/belay-mcp/belay/store"
 )
@@ -19,33 +20,32 @@ const firstPoll = 50 * time.Millisecond
 
 // ServerOptions configure a [Server]. The zero value is ready to use.
 type ServerOptions struct {
-	// Store keeps the tasks. The default is a [store.Memory], which ends with the process.
+	// Store keeps the tasks. Nil means a [store.Memory], which ends with the process.
 	Store store.Store
 	// Collection is where in the store they are. Servers that share it run one another's
-	// tasks, so they must have the same tools. The default is "tasks".
+	// tasks, so they must have the same tools. Empty means "tasks".
 	Collection string
 	// TTL is how long after its creation a task is forgotten, and stopped if it still
-	// runs. A client of 2025-11-25 may ask for less. The default is 24 hours.
+	// runs. A client of 2025-11-25 may ask for less. Zero means 24 hours.
 	TTL time.Duration
-	// Lease is how long a worker may be silent before it is taken for dead. The default
-	// is 30 seconds.
+	// Lease is how long a worker may be silent before it is taken for dead. Zero means
+	// 30 seconds.
 	Lease time.Duration
 	// PollInterval is the longest wait between polls that is suggested to clients. A
-	// young task suggests less. The default is 2 seconds.
+	// young task suggests less. Zero means two seconds.
 	PollInterval time.Duration
 	// MaxRunning is how many tasks may run in this process at once. Past it, new ones
 	// are refused with [mcp.CodeUnavailable]. A task that has been cancelled counts until
-	// its handler returns. The default is 1,024.
+	// its handler returns. Zero means 1,024, and a negative value no limit.
 	MaxRunning int
 	// MaxRunningPerOwner is the same for the tasks of one owner, and does not apply to
-	// the empty name. The default is 256.
+	// the empty name. Zero means 256, and a negative value no limit.
 	MaxRunningPerOwner int
 	// Owner names the caller of a request, who can see only the tasks created under
-	// that name. The default is the UserID of the request's token. Callers with the
+	// that name. Nil means the UserID of the request's token. Callers with the
 	// empty name can use any such task whose id they know, and cannot list them.
 	Owner func(mcp.Request) string
-	// Logger gets the faults that have no caller to return to. The default is
-	// [slog.Default].
+	// Logger gets the faults that have no caller to return to. Nil means [slog.Default].
 	Logger *slog.Logger
 }
 
@@ -90,7 +90,7 @@ type Server struct {
 
 // NewServer adds tasks to server, and begins to look for those whose workers have
 // died. Tools should be added straight after, since some may be run within a quarter
-// of a lease. It panics if an option is negative. opts may be nil.
+// of a lease. It panics if TTL, Lease or PollInterval is negative. opts may be nil.
 //
 // Receiving middleware that was added before surrounds each run of a task's handler.
 // Any that is added later sees only the client's requests.
@@ -118,12 +118,12 @@ func NewServer(server *mcp.Server, opts *ServerOptions) *Server {
 
 func withDefaults(given *ServerOptions) ServerOptions {
 	o := *cmp.Or(given, new(ServerOptions))
-	if o.TTL < 0 || o.Lease < 0 || o.PollInterval < 0 || o.MaxRunning < 0 || o.MaxRunningPerOwner < 0 {
-		panic("tasks: TTL, Lease, PollInterval, MaxRunning and MaxRunningPerOwner cannot be negative")
+	if o.TTL < 0 || o.Lease < 0 || o.PollInterval < 0 {
+		panic("tasks: TTL, Lease and PollInterval cannot be negative")
 	}
 	o.Collection, o.Logger = cmp.Or(o.Collection, "tasks"), cmp.Or(o.Logger, slog.Default())
-	o.TTL, o.MaxRunning = cmp.Or(o.TTL, 24*time.Hour), cmp.Or(o.MaxRunning, 1024)
-	o.MaxRunningPerOwner = cmp.Or(o.MaxRunningPerOwner, 256)
+	o.TTL, o.MaxRunning = cmp.Or(o.TTL, 24*time.Hour), option.Count(o.MaxRunning, 1024)
+	o.MaxRunningPerOwner = option.Count(o.MaxRunningPerOwner, 256)
 	o.Lease = max(cmp.Or(o.Lease, 30*time.Second), 10*time.Millisecond)
 	o.PollInterval = cmp.Or(o.PollInterval, 2*time.Second)
 	if o.Store == nil {
@@ -181,10 +181,12 @@ func (s *Server) Shutdown(ctx context.Context) error {
 // Close refuses new tasks and ends the contexts of those that run. It gives their
 // handlers a second to return, and records what became of each: a repeatable task is
 // left for another process to run, and any other fails. Stored tasks can still be read.
-func (s *Server) Close() {
+// It may be called again, and concurrently. Faults of the store go to the Logger.
+func (s *Server) Close() error {
 	s.refuseNew()
 	s.interrupt()
 	s.goroutines.Wait()
+	return nil
 }
 
 func (s *Server) refuseNew() {

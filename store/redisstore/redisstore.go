@@ -15,6 +15,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/belay-mcp/belay/internal/option"
 	"github.com/belay-mcp/belay/store"
 )
 
@@ -36,10 +37,11 @@ const formatVersion = "1"
 
 // Options configure a [Store]. The zero value is ready to use.
 type Options struct {
-	// Prefix keeps apart the programs that share one Redis. The default is "belay".
+	// Prefix keeps apart the programs that share one Redis. Empty means "belay".
 	Prefix string
 	// Timeout is how long an operation may take before it fails with
-	// [store.ErrUnavailable], whatever the client's own settings. The default is 2 seconds.
+	// [store.ErrUnavailable], whatever the client's own settings. Zero means two seconds,
+	// and a negative value no limit but the client's and the context's.
 	Timeout time.Duration
 }
 
@@ -61,7 +63,7 @@ func New(client redis.UniversalClient, opts *Options) *Store {
 	s := &Store{
 		client:  client,
 		prefix:  url.QueryEscape(cmp.Or(o.Prefix, "belay")) + ":" + formatVersion + ":",
-		timeout: cmp.Or(max(o.Timeout, 0), 2*time.Second),
+		timeout: option.Timeout(o.Timeout, 2*time.Second),
 	}
 	s.bus.init(client, s.prefix+"{bus}")
 	return s
