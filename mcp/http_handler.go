@@ -118,7 +118,8 @@ func NewStreamableHTTPHandler(getServer func(*http.Request) *Server, opts *Strea
 	}
 	h.transport = streamable.Options{
 		JSON: o.JSONResponse, Store: o.EventStore, KeepAlive: streamable.NewPulse(setting(o.StreamKeepAlive, DefaultStreamKeepAlive, 0)),
-		Trouble: func(err error) { logTrouble(context.Background(), o.Logger, err) },
+		Cancellation: cancellation,
+		Trouble:      func(err error) { logTrouble(context.Background(), o.Logger, err) },
 	}
 	h.table.Limit, h.table.Timeout = setting(o.MaxSessions, 100_000, 0), o.SessionTimeout
 	h.table.Retire = func(ss *ServerSession, timedOut bool) {

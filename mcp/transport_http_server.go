@@ -41,7 +41,8 @@ func (t *StreamableServerTransport) Connect(ctx context.Context) (Connection, er
 	setup, opts := wire.SetupFrom(ctx), orZero(t.Options)
 	opts.EventStore = t.EventStore
 	session := streamable.NewSession(t.SessionID, &streamable.Options{
-		Store: t.EventStore, KeepAlive: streamable.NewPulse(setting(opts.StreamKeepAlive, DefaultStreamKeepAlive, 0)), Trouble: setup.Trouble,
+		Cancellation: cancellation,
+		Store:        t.EventStore, KeepAlive: streamable.NewPulse(setting(opts.StreamKeepAlive, DefaultStreamKeepAlive, 0)), Trouble: setup.Trouble,
 		JSON: opts.JSONResponse, Shared: setup.Shared != nil,
 	}, &setup.Limits)
 	session.Listen()

@@ -17,8 +17,15 @@ func (c *Conn) Cancel(id jsonrpc.ID, reason string) {
 		}
 	}
 	c.mu.Unlock()
-	if matches == 1 && id.IsValid() && !match.traits.Opening {
-		match.Withdraw(reason)
+	if matches == 1 && id.IsValid() {
+		match.Cancel(reason)
+	}
+}
+
+// Cancel withdraws the call, unless it is one that cannot be cancelled.
+func (in *Incoming) Cancel(reason string) {
+	if !in.traits.Opening {
+		in.Withdraw(reason)
 	}
 }
 

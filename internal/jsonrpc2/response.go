@@ -46,7 +46,7 @@ func (r responseContext) Commit() bool {
 	in := r.in
 	in.conn.mu.Lock()
 	defer in.conn.mu.Unlock()
-	if in.withdrawn != nil || in.phase == settled {
+	if in.withdrawn != nil || in.phase == settled || in.conn.isReleased() {
 		return false
 	}
 	in.phase = committed

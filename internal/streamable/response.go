@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"strconv"
 	"sync"
 	"time"
 
@@ -39,6 +37,8 @@ type response struct {
 
 	mu      sync.Mutex
 	cause   error // why it takes no more messages; nil until then
+	aborted error // why what remains is not to be written
+	writing bool  // the owner is in a write of held answers
 	out     *outbox.Outbox
 	held    []answer
 	oneHeld [1]answer
@@ -165,61 +165,7 @@ func (r *response) finish(hungUp bool, f form) {
 	}
 }
 
-const largestPooledBody = 8 << 20
-
-var bodies = sync.Pool{New: func() any { return new([]byte) }}
-
-// writeWhole writes a body of known length. With no answers it is an empty event
-// stream.
-func (r *response) writeWhole(answers []answer, f form) error {
-	status := http.StatusOK
-	if len(answers) == 1 && answers[0].message.Error != nil && f.status != nil {
-		status = f.status(answers[0].message.Error)
-	}
-	buffer := bodies.Get().(*[]byte)
-	body, contentType := (*buffer)[:0], jsonType
-	switch {
-	case len(answers) == 0 || !f.json && status == http.StatusOK:
-		contentType = eventType
-		for _, a := range answers {
-			body = appendEvent(body, "", a.message)
-		}
-	case f.array:
-		separator := byte('[')
-		for _, a := range answers {
-			body, separator = jsonrpc.AppendMessage(append(body, separator), a.message), ','
-		}
-		body = append(body, ']')
-	default:
-		body = jsonrpc.AppendMessage(body, answers[0].message)
-	}
-	r.w.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
-	r.begin(contentType, status)
-	err := r.writeInChunks(body)
-	if cap(body) <= largestPooledBody {
-		*buffer = body
-		bodies.Put(buffer)
-	}
-	return err
-}
-
-func (r *response) writeInChunks(body []byte) error {
-	const fitsAnySocket = 4 << 10 // so that writing it does not wait for the peer
-	for large := len(body) > fitsAnySocket; len(body) > 0; {
-		if large && r.limits.Stall > 0 {
-			r.setDeadline(time.Now().Add(r.limits.Stall))
-		}
-		n, err := r.Write(body[:min(len(body), outbox.ChunkSize)])
-		if errors.Is(err, os.ErrDeadlineExceeded) {
-			err = r.limits.Stalled()
-		}
-		if err != nil {
-			return lost(err)
-		}
-		body = body[n:]
-	}
-	return nil
-}
+var longAgo = time.Unix(1, 0)
 
 // setDeadline does what it can: behind a wrapper that hides the connection, only
 // the server's own timeouts bound a write.
@@ -264,7 +210,7 @@ func (r *response) Write(p []byte) (int, error) {
 
 // Fail implements [outbox.Sink].
 func (r *response) Fail(err error) error {
-	r.setDeadline(time.Unix(1, 0))
+	r.setDeadline(longAgo)
 	err = lost(err)
 	r.end(err)
 	if r.stream != nil {
@@ -281,10 +227,13 @@ func appendEvent(dst []byte, id string, msg jsonrpc.Message) []byte {
 	return append(jsonrpc.AppendMessage(append(dst, "data: "...), msg), "\n\n"...)
 }
 
-// abort ends the response without waiting for what is queued.
+// abort ends the response without waiting for what is queued or being written.
 func (r *response) abort(cause error) {
 	r.mu.Lock()
 	r.endLocked(cause)
+	if r.aborted = cause; r.writing {
+		r.setDeadline(longAgo)
+	}
 	out := r.out
 	r.mu.Unlock()
 	if out != nil && out.Busy() {

@@ -23,6 +23,8 @@ type Options struct {
 	KeepAlive *Pulse
 	// Shared says that a session may go on in other processes when it has ended here.
 	Shared bool
+	// Cancellation returns what a notification withdraws, if it is a cancellation.
+	Cancellation func(*jsonrpc.Request) (id jsonrpc.ID, reason string, ok bool)
 	// Trouble takes faults that have no caller to return to.
 	Trouble func(error)
 }
@@ -38,10 +40,10 @@ type Session struct {
 	inbox *wire.Inbox
 
 	mu         sync.Mutex
-	open       []*Stream       // POST streams that have calls or answers outstanding
-	standalone *Stream         // nil until it is first needed
-	dropped    []string        // the latest streams whose stored answers were given up
-	opening    []chan struct{} // one for each POST that waits for the store; closed once it is delivered
+	open       []*Stream // POST streams that have calls, answers or a response outstanding
+	standalone *Stream   // nil until it is first needed
+	dropped    []string  // the latest streams whose stored answers were given up
+	opening    []opening // POSTs that wait for the store
 	draining   bool
 	closed     bool
 }
@@ -75,8 +77,8 @@ func (s *Session) ServePost(w http.ResponseWriter, r *http.Request, st *Stream, 
 		}
 	}
 	if len(st.calls) == 0 {
-		if p.Request() != nil {
-			s.awaitOpening()
+		for _, it := range p.Items {
+			s.cancelIfOpening(it.Message)
 		}
 		if s.deliver(st) {
 			w.WriteHeader(http.StatusAccepted)
@@ -92,7 +94,7 @@ func (s *Session) ServePost(w http.ResponseWriter, r *http.Request, st *Stream, 
 	resp.stream = st
 	delivered := func() {}
 	if s.opts.Store != nil && s.id != "" && !st.json && !p.Modern {
-		delivered = s.noteOpening()
+		delivered = s.noteOpening(st)
 		defer delivered()
 		if err := st.openHistory(); err != nil {
 			s.storeFailed(w, err)
@@ -116,31 +118,6 @@ func (s *Session) ServePost(w http.ResponseWriter, r *http.Request, st *Stream, 
 		}
 	}
 	delivered()
-}
-
-// noteOpening holds later notifications back until delivered is called.
-func (s *Session) noteOpening() (delivered func()) {
-	done := make(chan struct{})
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.opening = append(s.opening, done)
-	return sync.OnceFunc(func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.opening = slices.DeleteFunc(s.opening, func(other chan struct{}) bool { return other == done })
-		close(done)
-	})
-}
-
-// awaitOpening keeps a cancellation from overtaking a request that waits for the store,
-// which it does for storeTime at most.
-func (s *Session) awaitOpening() {
-	s.mu.Lock()
-	ahead := slices.Clone(s.opening)
-	s.mu.Unlock()
-	for _, done := range ahead {
-		<-done
-	}
 }
 
 // deliver reports false if the session ended first.
@@ -190,7 +167,10 @@ func (s *Session) track(st *Stream, resp *response) bool {
 
 // forgetIfFinished is called with s.mu held.
 func (s *Session) forgetIfFinished(st *Stream) {
-	if st.slot == 0 || len(st.calls) > 0 || st.log != nil && (st.log.storing || len(st.log.unfetched) > 0) {
+	if st.slot == 0 || len(st.calls) > 0 || st.resp != nil || st.finishing != nil {
+		return
+	}
+	if st.log != nil && (st.log.storing || len(st.log.unfetched) > 0) {
 		return
 	}
 	end := len(s.open) - 1
@@ -272,20 +252,26 @@ func (s *Session) Delete() {
 
 var errSessionOver = lost(jsonrpc2.ErrEnded)
 
-// Close ends every stream. It does not wait.
+// Close ends every stream, and does not wait. It cuts off answers that are still being
+// written, since those are about to be reported as lost.
 func (s *Session) Close() error {
 	s.EndIdleStreams()
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	if s.closed {
+		s.mu.Unlock()
 		return nil
 	}
 	s.closed = true
+	var unfinished []*response
 	for _, st := range s.open {
-		if st.resp != nil {
-			st.resp.end(errSessionOver)
-		}
+		unfinished = append(unfinished, st.resp, st.finishing)
 		st.log.stopTimers()
+	}
+	s.mu.Unlock()
+	for _, resp := range unfinished {
+		if resp != nil {
+			resp.abort(errSessionOver)
+		}
 	}
 	if s.inbox != nil {
 		s.inbox.End(io.EOF)

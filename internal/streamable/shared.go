@@ -22,6 +22,7 @@ func (s *Session) refuseEnded(w http.ResponseWriter) {
 
 // Inject hands a session that listens a message that was posted to another copy.
 func (s *Session) Inject(ctx context.Context, msg jsonrpc.Message) error {
+	s.cancelIfOpening(msg)
 	return s.inbox.Put(ctx, wire.Item{Message: msg})
 }
 

@@ -30,18 +30,20 @@ type Stream struct {
 	unrefused int
 
 	// Guarded by session.mu.
-	resp    *response // where its messages go now; nil between responses
-	calls   []call    // those that are neither answered nor cancelled
-	oneCall [1]call
-	slot    int // its place in session.open plus one; zero if it is not there
+	resp      *response // where its messages go now; nil between responses
+	finishing *response // the latest that has ended, while its owner writes what remains
+	calls     []call    // those that are neither answered nor cancelled
+	oneCall   [1]call
+	slot      int // its place in session.open plus one; zero if it is not there
 }
 
 // streamClosed is the reason of a cancellation by hanging up.
 const streamClosed = "the client closed the response stream"
 
 type call struct {
-	id jsonrpc.ID
-	in *jsonrpc2.Incoming // nil until the engine has admitted it
+	id        jsonrpc.ID
+	in        *jsonrpc2.Incoming // nil until the engine has admitted it
+	cancelled *string            // the reason, if it was cancelled before that
 }
 
 // Post returns the post that opened the stream.
@@ -52,11 +54,15 @@ func (s *Stream) Context() context.Context { return s.ctx }
 
 // Admit implements [jsonrpc2.Stream].
 func (s *Stream) Admit(in *jsonrpc2.Incoming) {
+	var cancelled *string
 	s.session.mu.Lock()
-	if i := slices.Index(s.calls, call{id: in.Request().ID}); i >= 0 {
-		s.calls[i].in = in
+	if i := slices.IndexFunc(s.calls, func(c call) bool { return c.id == in.Request().ID && c.in == nil }); i >= 0 {
+		s.calls[i].in, cancelled = in, s.calls[i].cancelled
 	}
 	s.session.mu.Unlock()
+	if cancelled != nil {
+		in.Cancel(*cancelled)
+	}
 	if s.ctx.Err() != nil {
 		s.requestEnded()
 	}
@@ -145,14 +151,24 @@ func (s *Stream) serve(resp *response, r *http.Request) {
 
 	s.session.mu.Lock()
 	if s.resp == resp {
-		s.resp = nil
+		s.resp, s.finishing = nil, resp
 	}
 	s.session.mu.Unlock()
+	defer s.finished(resp)
 	f := form{json: s.json, array: s.post.Batch, status: s.post.Status}
 	if resp == &s.first && s.ctx != nil && s.unrefused == 0 {
 		f.instead = func() { s.refuseLate(resp.w, r) }
 	}
 	resp.finish(isHangUp(ctx), f)
+}
+
+func (s *Stream) finished(resp *response) {
+	s.session.mu.Lock()
+	defer s.session.mu.Unlock()
+	if s.finishing == resp {
+		s.finishing = nil
+		s.session.forgetIfFinished(s)
+	}
 }
 
 var errTooLate = jsonrpc2.Unavailable(errors.New("the server is shutting down"))
@@ -174,7 +190,7 @@ func (s *Stream) refuseLate(w http.ResponseWriter, r *http.Request) {
 
 // broke ends the handlers of a stream that failed and cannot be resumed.
 func (s *Stream) broke(err error) {
-	if !s.post.Modern {
+	if !s.post.Modern || errors.Is(err, jsonrpc2.ErrEnded) {
 		return
 	}
 	for _, in := range s.admitted() {
