@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -27,15 +28,15 @@ func TestURLElicitationHasAnIDOnlyForLegacyClients(t *testing.T) {
 			}
 			return res.Action, nil
 		})
-		var seen record[string]
+		var seen collect.List[string]
 		wantText(t, through(t, down, up, server).connect(t, &mcp.ClientOptions{
 			Capabilities: &mcp.ClientCapabilities{Elicitation: &mcp.ElicitationCapabilities{URL: new(mcp.URLElicitationCapabilities)}},
 			ElicitationHandler: func(_ context.Context, req *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
-				seen.add(fmt.Sprint(req.Params.URL, " ", req.Params.ElicitationID != ""))
+				seen.Add(fmt.Sprint(req.Params.URL, " ", req.Params.ElicitationID != ""))
 				return &mcp.ElicitResult{Action: "accept"}, nil
 			},
 		}), "login", "accept")
-		wantEqual(t, "the page, and whether it had an id", seen.take(), fmt.Sprint("https://example.com/login ", down.version == legacy))
+		wantEqual(t, "the page, and whether it had an id", seen.Take(), fmt.Sprint("https://example.com/login ", down.version == legacy))
 	})
 }
 
@@ -43,11 +44,11 @@ func TestCancellationEndsAnOpenQuestion(t *testing.T) {
 	for _, up := range hops {
 		for _, down := range []hop{legacyPipe, legacyHTTP} {
 			synctest.Test(t, func(t *testing.T) {
-				var ended record[bool]
+				var ended collect.List[bool]
 				client := mcp.NewClient(&mcp.Implementation{Name: "client"}, &mcp.ClientOptions{
 					ElicitationHandler: func(ctx context.Context, _ *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
 						<-ctx.Done()
-						ended.add(true)
+						ended.Add(true)
 						return nil, ctx.Err()
 					},
 				})
@@ -58,7 +59,7 @@ func TestCancellationEndsAnOpenQuestion(t *testing.T) {
 					t.Fatalf("the call returned %v", err)
 				}
 				pass(time.Second)
-				wantEqual(t, fmt.Sprint(down, " to ", up, ": questions ended"), ended.take(), true)
+				wantEqual(t, fmt.Sprint(down, " to ", up, ": questions ended"), ended.Take(), true)
 			})
 		}
 	}
@@ -66,12 +67,12 @@ func TestCancellationEndsAnOpenQuestion(t *testing.T) {
 
 func TestToolTimeoutsApply(t *testing.T) {
 	eachPairing(t, func(t *testing.T, down, up hop) {
-		var lasted record[time.Duration]
+		var lasted collect.List[time.Duration]
 		server := newServer(mcp.ServerOptions{})
 		addTool(server, "hang", func(ctx context.Context, _ *mcp.CallToolRequest) (string, error) {
 			began := time.Now()
 			<-ctx.Done()
-			lasted.add(time.Since(began))
+			lasted.Add(time.Since(began))
 			return "", ctx.Err()
 		})
 		front := through(t, down, up, server)
@@ -81,14 +82,14 @@ func TestToolTimeoutsApply(t *testing.T) {
 		_, err := call(ctx, front.connect(t, nil), "hang", nil)
 		wantCode(t, err, jsonrpc.CodeInternalError)
 		synctest.Wait()
-		wantEqual(t, "the handler ran for", lasted.take(), time.Minute)
+		wantEqual(t, "the handler ran for", lasted.Take(), time.Minute)
 	})
 }
 
 func TestClientThatStopsReadingDelaysNobody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := serverOf("fine", "other")
-		var sent record[bool]
+		var sent collect.List[bool]
 		addTool(server, "flood", func(ctx context.Context, req *mcp.CallToolRequest) (string, error) {
 			for i := range 100 {
 				report := &mcp.ProgressNotificationParams{ProgressToken: req.Params.GetProgressToken(), Progress: float64(i), Message: strings.Repeat("x", 20_000)}
@@ -96,7 +97,7 @@ func TestClientThatStopsReadingDelaysNobody(t *testing.T) {
 					return "", err
 				}
 			}
-			sent.add(true)
+			sent.Add(true)
 			return "", nil
 		})
 		upstream := newHost(t, server, modernPipe).upstream("up")
@@ -107,7 +108,7 @@ func TestClientThatStopsReadingDelaysNobody(t *testing.T) {
 		check(t, deaf.Write(t.Context(), &jsonrpc.Request{ID: must(jsonrpc.MakeID(1))(t), Method: "tools/call", Params: json.RawMessage(
 			`{"name":"flood","_meta":{"progressToken":1,"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}}`)}))
 		synctest.Wait()
-		wantEqual(t, "floods sent", sent.take(), true)
+		wantEqual(t, "floods sent", sent.Take(), true)
 		began := time.Now()
 		wantText(t, front.connect(t, nil), "other", "fine")
 		wantEqual(t, "time taken", []time.Duration{time.Since(began)}, 0)

@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 	"github.com/belay-mcp/belay/mcpproxy"
@@ -101,11 +102,11 @@ func TestCancellationEndsTheHandlerTwoHopsAway(t *testing.T) {
 	for _, proxies := range []int{1, 2} {
 		t.Run(fmt.Sprint(proxies, "_proxies"), func(t *testing.T) {
 			eachPairing(t, func(t *testing.T, down, up hop) {
-				var causes record[error]
+				var causes collect.List[error]
 				server := serverOf("fine", "other")
 				addTool(server, "wait", func(ctx context.Context, _ *mcp.CallToolRequest) (string, error) {
 					<-ctx.Done()
-					causes.add(context.Cause(ctx))
+					causes.Add(context.Cause(ctx))
 					return "", ctx.Err()
 				})
 				front := through(t, down, up, server)
@@ -119,7 +120,7 @@ func TestCancellationEndsTheHandlerTwoHopsAway(t *testing.T) {
 					t.Fatalf("the call returned %v", err)
 				}
 				synctest.Wait()
-				if got := causes.take(); len(got) != 1 || !errors.Is(got[0], mcp.ErrCancelledByPeer) {
+				if got := causes.Take(); len(got) != 1 || !errors.Is(got[0], mcp.ErrCancelledByPeer) {
 					t.Errorf("the handler's context ended with %v", got)
 				}
 				wantText(t, cs, "other", "fine")

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 	"github.com/belay-mcp/belay/mcpproxy"
@@ -51,21 +52,21 @@ func chatty() *mcp.Server {
 }
 
 // person returns a client that answers all questions with its name.
-func person(name string, seen *record[string]) *mcp.Client {
+func person(name string, seen *collect.List[string]) *mcp.Client {
 	client := mcp.NewClient(&mcp.Implementation{Name: "client"}, &mcp.ClientOptions{
 		LoggingMessageHandler: func(_ context.Context, req *mcp.LoggingMessageRequest) {
-			seen.add(fmt.Sprint(req.Params.Level, " ", req.Params.Data))
+			seen.Add(fmt.Sprint(req.Params.Level, " ", req.Params.Data))
 		},
 		ProgressNotificationHandler: func(_ context.Context, req *mcp.ProgressNotificationClientRequest) {
-			seen.add(fmt.Sprint(req.Params.ProgressToken, " ", req.Params.Message))
+			seen.Add(fmt.Sprint(req.Params.ProgressToken, " ", req.Params.Message))
 		},
 		ElicitationHandler: func(_ context.Context, req *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
 			time.Sleep(time.Second)
-			seen.add("form " + req.Params.Message)
+			seen.Add("form " + req.Params.Message)
 			return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"name": name}}, nil
 		},
 		CreateMessageHandler: func(_ context.Context, req *mcp.CreateMessageRequest) (*mcp.CreateMessageResult, error) {
-			seen.add("model " + req.Params.SystemPrompt)
+			seen.Add("model " + req.Params.SystemPrompt)
 			return &mcp.CreateMessageResult{Role: "assistant", Model: name, Content: &mcp.TextContent{}}, nil
 		},
 	})
@@ -78,7 +79,7 @@ func TestClientsSeeOnlyTheirOwnTraffic(t *testing.T) {
 		front := through(t, down, up, chatty())
 		var done sync.WaitGroup
 		for _, name := range []string{"a", "b", "c"} {
-			var seen record[string]
+			var seen collect.List[string]
 			cs := front.connectClient(t, "", person(name, &seen))
 			check(t, cs.SetLoggingLevel(t.Context(), &mcp.SetLoggingLevelParams{Level: "info"}))
 			done.Go(func() {
@@ -91,7 +92,7 @@ func TestClientsSeeOnlyTheirOwnTraffic(t *testing.T) {
 						return
 					}
 					wantEqual(t, "the upstream was told", []string{res.Content[0].(*mcp.TextContent).Text}, name+" "+name+" "+name)
-					wantEqual(t, name+" saw", seen.take(), "error "+name, "same "+name, "form "+name, "model "+name)
+					wantEqual(t, name+" saw", seen.Take(), "error "+name, "same "+name, "form "+name, "model "+name)
 				}
 			})
 		}
@@ -101,7 +102,7 @@ func TestClientsSeeOnlyTheirOwnTraffic(t *testing.T) {
 
 func TestOneClientsCallsOverlap(t *testing.T) {
 	eachPairing(t, func(t *testing.T, down, up hop) {
-		cs := through(t, down, up, chatty()).connectClient(t, "", person("a", new(record[string])))
+		cs := through(t, down, up, chatty()).connectClient(t, "", person("a", new(collect.List[string])))
 		var done sync.WaitGroup
 		for range 5 {
 			done.Go(func() { wantText(t, cs, "chat", "a a a") })
@@ -117,7 +118,7 @@ func TestSharedUpstreamRelaysOnlyWhatHasAnOwner(t *testing.T) {
 		front := newHost(t, newProxy(t, mcpproxy.Options{MaxConnections: 1}, upstream).Server(), down)
 		var done sync.WaitGroup
 		for _, name := range []string{"a", "b"} {
-			var seen record[string]
+			var seen collect.List[string]
 			cs := front.connectClient(t, "", person(name, &seen))
 			check(t, cs.SetLoggingLevel(t.Context(), &mcp.SetLoggingLevelParams{Level: "debug"}))
 			done.Go(func() {
@@ -128,7 +129,7 @@ func TestSharedUpstreamRelaysOnlyWhatHasAnOwner(t *testing.T) {
 				if up.version == modern {
 					want = append(want, "form "+name, "model "+name)
 				}
-				if wantEqual(t, name+" saw", seen.take(), want...); (err == nil) != (up.version == modern) {
+				if wantEqual(t, name+" saw", seen.Take(), want...); (err == nil) != (up.version == modern) {
 					t.Errorf("the call returned %v", err)
 				}
 			})
@@ -215,11 +216,11 @@ func TestNegativeLimitsAreNone(t *testing.T) {
 
 func TestParkedCallBelongsToItsCaller(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var endings record[error]
+		var endings collect.List[error]
 		server := serverOf("", "other")
 		addTool(server, "ask", func(ctx context.Context, req *mcp.CallToolRequest) (string, error) {
 			res, err := req.Session.Elicit(ctx, &mcp.ElicitParams{Message: "?", RequestedSchema: nameForm})
-			if endings.add(err); err != nil {
+			if endings.Add(err); err != nil {
 				return "", err
 			}
 			return res.Action, nil
@@ -248,13 +249,13 @@ func TestParkedCallBelongsToItsCaller(t *testing.T) {
 		asked = must(owner.CallTool(t.Context(), &mcp.CallToolParams{Name: "ask", RequestState: asked.RequestState}))(t) // with no answer
 		wantEqual(t, "the answer", []string{must(answer(owner, "ask", asked))(t).Content[0].(*mcp.TextContent).Text}, "decline")
 		refused(answer(owner, "ask", asked))
-		wantEqual(t, "the question ended in", endings.take(), nil)
+		wantEqual(t, "the question ended in", endings.Take(), nil)
 
 		asked = must(owner.CallTool(t.Context(), &mcp.CallToolParams{Name: "ask"}))(t)
 		pass(10*time.Minute - time.Second)
-		wantEqual(t, "the question ended early in", endings.take())
+		wantEqual(t, "the question ended early in", endings.Take())
 		pass(time.Second)
-		if got := endings.take(); len(got) != 1 || got[0] == nil {
+		if got := endings.Take(); len(got) != 1 || got[0] == nil {
 			t.Errorf("the abandoned question ended in %v", got)
 		}
 		refused(answer(owner, "ask", asked))
@@ -265,12 +266,12 @@ func TestParkedCallBelongsToItsCaller(t *testing.T) {
 func TestRootsOutsideCalls(t *testing.T) {
 	for _, down := range []hop{legacyPipe, legacyHTTP} {
 		synctest.Test(t, func(t *testing.T) {
-			var told record[string]
+			var told collect.List[string]
 			ask := func(ctx context.Context, ss *mcp.ServerSession) {
 				if res, err := ss.ListRoots(ctx, nil); err != nil {
-					told.add(err.Error())
+					told.Add(err.Error())
 				} else {
-					told.add(fmt.Sprint(len(res.Roots)))
+					told.Add(fmt.Sprint(len(res.Roots)))
 				}
 			}
 			client := person("a", nil)
@@ -281,7 +282,7 @@ func TestRootsOutsideCalls(t *testing.T) {
 			pass(time.Second)
 			client.AddRoots(&mcp.Root{URI: "file:///more"})
 			pass(time.Second)
-			wantEqual(t, "numbers of roots", told.take(), "1", "2")
+			wantEqual(t, "numbers of roots", told.Take(), "1", "2")
 		})
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -145,11 +146,11 @@ func TestListChangesAreFollowed(t *testing.T) {
 		addTool(server, "old", says("old"))
 		upstream := newHost(t, server, up).upstream("a")
 		upstream.Shared = shared
-		var heard record[string]
+		var heard collect.List[string]
 		cs := gateway(t, down, upstream).connect(t, &mcp.ClientOptions{
-			ToolListChangedHandler:     func(context.Context, *mcp.ToolListChangedRequest) { heard.add("tools") },
-			PromptListChangedHandler:   func(context.Context, *mcp.PromptListChangedRequest) { heard.add("prompts") },
-			ResourceListChangedHandler: func(context.Context, *mcp.ResourceListChangedRequest) { heard.add("resources") },
+			ToolListChangedHandler:     func(context.Context, *mcp.ToolListChangedRequest) { heard.Add("tools") },
+			PromptListChangedHandler:   func(context.Context, *mcp.PromptListChangedRequest) { heard.Add("prompts") },
+			ResourceListChangedHandler: func(context.Context, *mcp.ResourceListChangedRequest) { heard.Add("resources") },
 		})
 		wantTools(t, cs, "old")
 		pass(time.Second)
@@ -159,7 +160,7 @@ func TestListChangesAreFollowed(t *testing.T) {
 		pass(time.Second)
 		addResource(server, "a:more", "")
 		pass(time.Second)
-		wantEqual(t, "changes", heard.take(), "tools", "prompts", "resources")
+		wantEqual(t, "changes", heard.Take(), "tools", "prompts", "resources")
 		wantText(t, cs, "new", "new")
 		wantTools(t, cs, "new", "old")
 	})
@@ -167,10 +168,10 @@ func TestListChangesAreFollowed(t *testing.T) {
 
 func TestUpdatesReachSubscribersAlone(t *testing.T) {
 	sharedOrNot(t, func(t *testing.T, down, up hop, shared bool) {
-		var following, heard record[string]
+		var following, heard collect.List[string]
 		server := newServer(mcp.ServerOptions{
-			SubscribeHandler:   func(context.Context, *mcp.SubscribeRequest) error { following.add("+"); return nil },
-			UnsubscribeHandler: func(context.Context, *mcp.UnsubscribeRequest) error { following.add("-"); return nil },
+			SubscribeHandler:   func(context.Context, *mcp.SubscribeRequest) error { following.Add("+"); return nil },
+			UnsubscribeHandler: func(context.Context, *mcp.UnsubscribeRequest) error { following.Add("-"); return nil },
 		})
 		addResource(server, "x:doc", "")
 		back := newHost(t, server, up)
@@ -179,14 +180,14 @@ func TestUpdatesReachSubscribersAlone(t *testing.T) {
 		front := gateway(t, down, upstream)
 		join := func(name string) *mcp.ClientSession {
 			return front.connect(t, &mcp.ClientOptions{
-				ResourceUpdatedHandler: func(context.Context, *mcp.ResourceUpdatedNotificationRequest) { heard.add(name) },
+				ResourceUpdatedHandler: func(context.Context, *mcp.ResourceUpdatedNotificationRequest) { heard.Add(name) },
 			})
 		}
 		update := func() []string {
 			pass(time.Minute)
 			check(t, server.ResourceUpdated(t.Context(), &mcp.ResourceUpdatedNotificationParams{URI: "x:doc"}))
 			pass(time.Second)
-			return heard.take()
+			return heard.Take()
 		}
 		stays, leaves, _ := join("stays"), join("leaves"), join("never asked")
 		check(t, stays.Subscribe(t.Context(), &mcp.SubscribeParams{URI: "x:doc"}))
@@ -199,9 +200,9 @@ func TestUpdatesReachSubscribersAlone(t *testing.T) {
 		back.start()
 		wantEqual(t, "after a restart", update(), "stays")
 
-		following.take()
+		following.Take()
 		check(t, stays.Unsubscribe(t.Context(), &mcp.UnsubscribeParams{URI: "x:doc"}))
 		wantEqual(t, "after unsubscribing", update())
-		wantEqual(t, "the upstream was told", following.take(), "-")
+		wantEqual(t, "the upstream was told", following.Take(), "-")
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 	"github.com/belay-mcp/belay/mcpproxy"
@@ -24,10 +25,10 @@ func TestDeadUpstreamCostsOnlyItsOwnTools(t *testing.T) {
 		second := newHost(t, serverOf("sound", "run"), up).upstream("sound")
 		second.Prefix = "sound_"
 		frail.crash()
-		var changes record[bool]
+		var changes collect.List[bool]
 		began := time.Now()
 		cs := gateway(t, down, first, second).connect(t, &mcp.ClientOptions{
-			ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { changes.add(true) },
+			ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { changes.Add(true) },
 		})
 		for range 2 { // dead from the start, and then after it has been up
 			wantTools(t, cs, "sound_run")
@@ -39,10 +40,10 @@ func TestDeadUpstreamCostsOnlyItsOwnTools(t *testing.T) {
 			wantEqual(t, "time spent waiting", []time.Duration{time.Since(began)}, 0)
 
 			pass(time.Hour)
-			changes.take()
+			changes.Take()
 			frail.start()
 			pass(30 * time.Second)
-			wantEqual(t, "news of its return", changes.take(), true)
+			wantEqual(t, "news of its return", changes.Take(), true)
 			wantTools(t, cs, "frail_run", "sound_run")
 			wantText(t, cs, "frail_run", "frail")
 			pass(time.Minute)
@@ -51,7 +52,7 @@ func TestDeadUpstreamCostsOnlyItsOwnTools(t *testing.T) {
 		}
 		wantTools(t, cs, "sound_run")
 		synctest.Wait()
-		wantEqual(t, "news of its loss", changes.take(), true)
+		wantEqual(t, "news of its loss", changes.Take(), true)
 	})
 }
 
@@ -70,10 +71,10 @@ func TestRestartBetweenCallsGoesUnnoticed(t *testing.T) {
 
 func TestCallThatMayHaveRunIsNotRepeated(t *testing.T) {
 	eachPairing(t, func(t *testing.T, down, up hop) {
-		var runs record[bool]
+		var runs collect.List[bool]
 		server := newServer(mcp.ServerOptions{})
 		addTool(server, "pay", func(ctx context.Context, _ *mcp.CallToolRequest) (string, error) {
-			runs.add(true)
+			runs.Add(true)
 			<-ctx.Done()
 			return "", ctx.Err()
 		})
@@ -86,7 +87,7 @@ func TestCallThatMayHaveRunIsNotRepeated(t *testing.T) {
 		_, err := call(t.Context(), cs, "pay", nil)
 		wantCode(t, err, jsonrpc.CodeInternalError)
 		time.Sleep(time.Minute)
-		wantEqual(t, "runs", runs.take(), true)
+		wantEqual(t, "runs", runs.Take(), true)
 	})
 }
 

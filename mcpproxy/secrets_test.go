@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/mcp"
 	"github.com/belay-mcp/belay/mcpproxy"
 )
@@ -29,35 +30,28 @@ func TestLateLogDoesNotReachAnotherUser(t *testing.T) {
 			return "done", nil
 		})
 		front := through(t, modernHTTP, modernPipe, server)
-		var seen record[string]
+		var seen collect.List[string]
 		for _, turn := range []struct{ user, tool string }{{"a", "hasty"}, {"b", "slow"}} {
 			cs := front.connectClient(t, turn.user, person(turn.user, &seen))
 			check(t, cs.SetLoggingLevel(t.Context(), &mcp.SetLoggingLevelParams{Level: "info"}))
 			wantText(t, cs, turn.tool, "done")
 		}
-		wantEqual(t, "logs", seen.take())
+		wantEqual(t, "logs", seen.Take())
 	})
-}
-
-type logLines struct{ record[string] }
-
-func (l *logLines) Write(line []byte) (int, error) {
-	l.add(string(line))
-	return len(line), nil
 }
 
 func TestLogHoldsNoKeyOfAnEndpoint(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		back := newHost(t, serverOf("fine", "run"), modernHTTP)
 		back.crash()
-		var lines logLines
+		var lines collect.Text
 		transport := &mcp.StreamableClientTransport{Endpoint: "http://localhost/mcp?key=hunter2", HTTPClient: &http.Client{Transport: back}}
 		proxy := must(mcpproxy.New(&mcp.Implementation{Name: "gateway"}, []mcpproxy.Upstream{{Name: "up", Transport: transport}},
 			&mcpproxy.Options{Logger: slog.New(slog.NewTextHandler(&lines, nil))}))(t)
 		defer proxy.Close()
 		wantTools(t, newHost(t, proxy.Server(), legacyPipe).connect(t, nil))
 		synctest.Wait()
-		if log := strings.Join(lines.take(), ""); !strings.Contains(log, "http://localhost/mcp") || strings.Contains(log, "hunter2") {
+		if log := lines.String(); !strings.Contains(log, "http://localhost/mcp") || strings.Contains(log, "hunter2") {
 			t.Errorf("the log is %s", log)
 		}
 	})

@@ -314,23 +314,3 @@ func pass(d time.Duration) {
 	time.Sleep(d)
 	synctest.Wait()
 }
-
-// A record collects values from any goroutine.
-type record[T any] struct {
-	mu     sync.Mutex
-	values []T
-}
-
-func (r *record[T]) add(v T) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.values = append(r.values, v)
-}
-
-func (r *record[T]) take() []T {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	values := r.values
-	r.values = nil
-	return values
-}

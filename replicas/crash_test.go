@@ -25,6 +25,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/goleak"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/internal/redistest"
 	"github.com/belay-mcp/belay/mcp"
 	"github.com/belay-mcp/belay/replicas"
@@ -93,22 +94,11 @@ func startProcess(t *testing.T, redisAddr string) (addr string, kill func()) {
 
 // A ledger holds each acknowledged task, and the final state that it was seen in.
 type ledger struct {
-	t     *testing.T
+	t   *testing.T
+	ids collect.List[string]
+
 	mu    sync.Mutex
-	ids   []string
 	final map[string]string
-}
-
-func (l *ledger) acknowledged(id string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.ids = append(l.ids, id)
-}
-
-func (l *ledger) all() []string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.ids
 }
 
 // look reports whether the task could be read and was final.
@@ -198,9 +188,9 @@ func TestKilledReplicasAndRedisLoseNoTaskOrSession(t *testing.T) {
 			for random := rand.New(rand.NewPCG(1, uint64(n))); loading.Err() == nil; time.Sleep(20 * time.Millisecond) {
 				params := &mcp.CallToolParams{Name: []string{"once", "repeatable"}[random.IntN(2)], Arguments: workArgs{random.IntN(600)}}
 				if task, err := tasks.Start(loading, cs, params); err == nil {
-					book.acknowledged(task.ID)
+					book.ids.Add(task.ID)
 				}
-				if ids := book.all(); len(ids) > 0 {
+				if ids := book.ids.All(); len(ids) > 0 {
 					book.look(loading, reader, ids[random.IntN(len(ids))])
 				}
 			}
@@ -215,8 +205,8 @@ func TestKilledReplicasAndRedisLoseNoTaskOrSession(t *testing.T) {
 	}
 	random := rand.New(rand.NewPCG(2, 0))
 	for round := range 6 {
-		enough := len(book.all()) + 40
-		await("more tasks to be acknowledged", func() bool { return len(book.all()) >= enough })
+		enough := len(book.ids.All()) + 40
+		await("more tasks to be acknowledged", func() bool { return len(book.ids.All()) >= enough })
 		if round == 3 {
 			database.Kill()
 			if err := database.Restart(); err != nil {
@@ -232,7 +222,7 @@ func TestKilledReplicasAndRedisLoseNoTaskOrSession(t *testing.T) {
 	load.Wait()
 
 	for range 2 { // The second look finds any that changed after the first.
-		for _, id := range book.all() {
+		for _, id := range book.ids.All() {
 			await("the end of task "+id, func() bool { return book.look(ctx, reader, id) })
 		}
 	}
@@ -248,7 +238,7 @@ func TestKilledReplicasAndRedisLoseNoTaskOrSession(t *testing.T) {
 		status, _, _ := strings.Cut(state, " ")
 		counts[status]++
 	}
-	t.Logf("%d tasks: %v", len(book.all()), counts)
+	t.Logf("%d tasks: %v", len(book.ids.All()), counts)
 	if counts["completed"] == 0 || counts["failed"] == 0 || notFound.Load() > 0 {
 		t.Errorf("want some tasks to complete, some to meet a kill, and no 404; got %v and %d of 404", counts, notFound.Load())
 	}

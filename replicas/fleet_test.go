@@ -82,9 +82,8 @@ type fleet struct {
 	turn     atomic.Int32
 	log      collect.Text // what went to the default logger
 
-	mu       sync.Mutex
-	outcomes []mcp.Outcome // of calls of tools
-	causes   []error       // why the contexts of their handlers ended
+	outcomes collect.List[mcp.Outcome] // of calls of tools
+	causes   collect.List[error]       // why the contexts of their handlers ended
 }
 
 func withFleet(t *testing.T, opts mcp.StreamableHTTPOptions, test func(*fleet)) {
@@ -135,9 +134,7 @@ func (f *fleet) add(opts mcp.StreamableHTTPOptions) {
 	})
 	server.AddObserver(func(_ context.Context, o mcp.Outcome) {
 		if o.Method == "tools/call" {
-			f.mu.Lock()
-			defer f.mu.Unlock()
-			f.outcomes = append(f.outcomes, o)
+			f.outcomes.Add(o)
 		}
 	})
 	type args struct {
@@ -167,9 +164,7 @@ func (f *fleet) add(opts mcp.StreamableHTTPOptions) {
 		case <-time.After(time.Duration(in.Minutes) * time.Minute):
 			return "worked", nil
 		case <-ctx.Done():
-			f.mu.Lock()
-			defer f.mu.Unlock()
-			f.causes = append(f.causes, context.Cause(ctx))
+			f.causes.Add(context.Cause(ctx))
 			return "", ctx.Err()
 		}
 	})
@@ -187,9 +182,7 @@ func (f *fleet) check(err error) {
 // settled returns the outcomes and causes so far, once nothing more happens at once.
 func (f *fleet) settled() ([]mcp.Outcome, []error) {
 	synctest.Wait()
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.outcomes, f.causes
+	return f.outcomes.All(), f.causes.All()
 }
 
 func (f *fleet) wantOutcome(kind mcp.OutcomeKind) {

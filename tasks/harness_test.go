@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -15,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/belay-mcp/belay/auth"
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/internal/memnet"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
@@ -97,28 +97,10 @@ func (l *link) Publish(ctx context.Context, topic string, message []byte) error 
 	return l.Store.Publish(ctx, topic, message)
 }
 
-// A journal is text that many goroutines add to.
-type journal struct {
-	mu    sync.Mutex
-	lines []string
-}
+// A journal is lines that many goroutines add to.
+type journal struct{ collect.List[string] }
 
-func (j *journal) add(line string) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.lines = append(j.lines, line)
-}
-
-func (j *journal) Write(p []byte) (int, error) {
-	j.add(string(p))
-	return len(p), nil
-}
-
-func (j *journal) String() string {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return strings.Join(j.lines, "; ")
-}
+func (j *journal) String() string { return strings.Join(j.All(), "; ") }
 
 // A site is one process of a server.
 type site struct {
@@ -126,7 +108,7 @@ type site struct {
 	server *mcp.Server
 	runner *tasks.Server
 	link   *link
-	log    journal
+	log    collect.Text
 	// runs counts the calls of work, and stops holds why each was interrupted.
 	runs  atomic.Int64
 	stops journal
@@ -170,7 +152,7 @@ func (s *site) work(ctx context.Context, _ *mcp.CallToolRequest, in job) (*mcp.C
 	select {
 	case <-time.After(time.Duration(in.Seconds) * time.Second):
 	case <-ctx.Done():
-		s.stops.add(context.Cause(ctx).Error())
+		s.stops.Add(context.Cause(ctx).Error())
 		if in.End != "regardless" {
 			return nil, done{}, ctx.Err()
 		}

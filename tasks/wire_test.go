@@ -130,12 +130,12 @@ func TestListenStreamOfTasksAndMore(t *testing.T) {
 		client := newClient()
 		tasks.HandleNotifications(client, func(_ context.Context, _ *mcp.ClientSession, task *tasks.Task) {
 			if task.Result != nil {
-				heard.add(textOf(task.Result))
+				heard.Add(textOf(task.Result))
 			}
 		})
 		client.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 			return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
-				heard.add(method)
+				heard.Add(method)
 				return next(ctx, method, req)
 			}
 		})

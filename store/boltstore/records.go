@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay-mcp/belay/store"
+	"github.com/belay-mcp/belay/store/internal/unixms"
 )
 
 // Get implements [store.Records].
@@ -24,7 +25,7 @@ func (s *Store) Put(ctx context.Context, collection string, r store.Record) erro
 	if err := checkSizes(r.Value, collection, r.Key, r.Owner); err != nil {
 		return err
 	}
-	head := key{}.number(r.Revision + 1).number(millis(r.Expires)).number(millis(r.Due)).text(r.Owner)
+	head := key{}.number(r.Revision + 1).number(unixms.Of(r.Expires)).number(unixms.Of(r.Due)).text(r.Owner)
 	value := append(head.clipped(), r.Value...)
 	return s.update(ctx, func(t *txn) error {
 		old, err := t.liveRecord(collection, r.Key)
@@ -59,7 +60,7 @@ func (s *Store) Due(ctx context.Context, collection string, now time.Time, limit
 			if len(suffix) < 8 {
 				return errDamaged
 			}
-			if len(found) >= limit || numberAt(suffix, 0) > millis(now) {
+			if len(found) >= limit || numberAt(suffix, 0) > unixms.Of(now) {
 				break
 			}
 			if found, err = t.appendLive(found, collection, string(suffix[8:])); err != nil {
@@ -91,9 +92,9 @@ func recordKey(collection, name string) key { return key{}.text(collection).rest
 
 // indexKeys returns the keys that lead to a record, by bucket.
 func indexKeys(collection string, r store.Record) map[string]key {
-	keys := map[string]key{bucketExpiry: expiryKey(millis(r.Expires), kindRecord, recordKey(collection, r.Key))}
+	keys := map[string]key{bucketExpiry: expiryKey(unixms.Of(r.Expires), kindRecord, recordKey(collection, r.Key))}
 	if !r.Due.IsZero() {
-		keys[bucketDue] = key{}.text(collection).number(millis(r.Due)).rest(r.Key)
+		keys[bucketDue] = key{}.text(collection).number(unixms.Of(r.Due)).rest(r.Key)
 	}
 	if r.Owner != "" {
 		keys[bucketOwned] = key{}.text(collection).text(r.Owner).rest(r.Key)
@@ -112,13 +113,13 @@ func decodeRecord(name string, b []byte) (store.Record, error) {
 		return store.Record{}, errDamaged
 	}
 	return store.Record{
-		Key: name, Revision: numberAt(b, 0), Expires: timeOf(numberAt(b, 1)), Due: timeOf(numberAt(b, 2)), Owner: owner, Value: value,
+		Key: name, Revision: numberAt(b, 0), Expires: unixms.Time(numberAt(b, 1)), Due: unixms.Time(numberAt(b, 2)), Owner: owner, Value: value,
 	}, nil
 }
 
 func (t *txn) liveRecord(collection, name string) (store.Record, error) {
 	r, err := decodeRecord(name, t.get(bucketRecords, recordKey(collection, name)))
-	if err == nil && millis(r.Expires) <= t.now {
+	if err == nil && unixms.Of(r.Expires) <= t.now {
 		return store.Record{}, store.ErrNotFound
 	}
 	return r, err

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/belay-mcp/belay/store"
+	"github.com/belay-mcp/belay/store/internal/unixms"
 )
 
 // shards is how many cluster slots a collection is spread over. A record shares its
@@ -116,7 +117,7 @@ func (s *Store) Get(ctx context.Context, collection, key string) (store.Record, 
 // Put implements [store.Records].
 func (s *Store) Put(ctx context.Context, collection string, r store.Record) error {
 	reply, err := s.run(ctx, putScript, recordKeys(s.shardOf(collection, r.Key), r.Key),
-		ownerMark(r.Owner)+r.Key, r.Revision, millis(r.Expires), millis(r.Due), r.Owner, string(r.Value))
+		ownerMark(r.Owner)+r.Key, r.Revision, unixms.Of(r.Expires), unixms.Of(r.Due), r.Owner, string(r.Value))
 	if err == nil && reply.Val() != int64(1) {
 		return store.ErrConflict
 	}
@@ -131,7 +132,7 @@ func (s *Store) Delete(ctx context.Context, collection, key string) error {
 
 // Due implements [store.Records].
 func (s *Store) Due(ctx context.Context, collection string, now time.Time, limit int) ([]store.Record, error) {
-	return s.find(ctx, collection, "BYSCORE", "-inf", strconv.FormatInt(millis(now), 10), limit,
+	return s.find(ctx, collection, "BYSCORE", "-inf", strconv.FormatInt(unixms.Of(now), 10), limit,
 		func(a, b store.Record) int { return a.Due.Compare(b.Due) })
 }
 
@@ -199,22 +200,7 @@ func parseRecord(fields []string) (store.Record, error) {
 		}
 	}
 	return store.Record{
-		Key: fields[0], Revision: numbers[0], Expires: timeOf(numbers[1]), Due: timeOf(numbers[2]),
+		Key: fields[0], Revision: numbers[0], Expires: unixms.Time(numbers[1]), Due: unixms.Time(numbers[2]),
 		Owner: fields[4], Value: []byte(fields[5]),
 	}, nil
-}
-
-// millis keeps 0 for the zero time.
-func millis(t time.Time) int64 {
-	if t.IsZero() {
-		return 0
-	}
-	return max(t.UnixMilli(), 1)
-}
-
-func timeOf(ms int64) time.Time {
-	if ms == 0 {
-		return time.Time{}
-	}
-	return time.UnixMilli(ms)
 }
