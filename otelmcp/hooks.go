@@ -25,7 +25,8 @@ func (t *telemetry) receive(next mcp.MethodHandler) mcp.MethodHandler {
 		ctx, links := t.extract(ctx, req)
 		ctx, op := t.begin(ctx, messageOf(method, req, true), trace.WithLinks(links...))
 		op.noteArguments(req)
-		awaited := mcp.AfterOutcome(ctx, func(o mcp.Outcome) {
+		// An input request has no id, and its ctx may belong to some other request.
+		awaited := req.GetID().IsValid() && mcp.AfterOutcome(ctx, func(o mcp.Outcome) {
 			t.finished.Store(o.RequestInfo, nil)
 			op.end(ctx, o)
 		})

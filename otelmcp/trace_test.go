@@ -86,6 +86,31 @@ func TestTraceReturnsToTheClient(t *testing.T) {
 	})
 }
 
+// A modern question comes in a result, so it is no request with an outcome of its own.
+func TestQuestionInsideAHandlerHasItsOwnSpan(t *testing.T) {
+	inWorld(t, otelmcp.Options{}, func(w *world) {
+		w.client = mcp.NewClient(&mcp.Implementation{Name: "client"}, &mcp.ClientOptions{
+			ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+				time.Sleep(time.Second)
+				return &mcp.ElicitResult{Action: "decline"}, nil
+			},
+		})
+		otelmcp.InstrumentClient(w.client, &w.opts)
+		w.addTool("inner", func(_ context.Context, req *mcp.CallToolRequest) error {
+			_, err := mcp.Ask(req, "sure", &mcp.ElicitParams{Message: "Sure?"})
+			return err
+		})
+		cs := w.connect(modern)
+		w.addTool("outer", func(ctx context.Context, _ *mcp.CallToolRequest) error {
+			defer time.Sleep(time.Minute)
+			return call(ctx, cs, "inner")
+		})
+		w.must(call(w.Context(), cs, "outer"))
+		w.checkTotal("mcp.server.operation.duration", want{"mcp.method.name": "elicitation/create"}, total{1, 1, 1})
+		w.check(w.span(receiver, "elicitation/create"), want{"jsonrpc.request.id": "", "belay.outcome": ""})
+	})
+}
+
 func TestHTTPSpanBecomesALink(t *testing.T) {
 	inWorld(t, otelmcp.Options{}, func(w *world) {
 		w.wrap = func(next http.Handler) http.Handler {
