@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/belay-mcp/belay/internal/jsonscan"
+	"github.com/belay-mcp/belay/internal/raw"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -68,12 +69,12 @@ func (p *Proxy) forward(ctx context.Context, c *caller, r *request) (mcp.Result,
 	case l.modern && c.modern:
 		params["inputResponses"] = inputResponses(ctx)
 		if r.state != "" {
-			params["requestState"] = quote(r.state)
+			params["requestState"] = raw.Quote(r.state)
 		}
 	case r.state != "":
 		return nil, errUnknownState
 	}
-	k := &call{request: r, caller: c, line: n, body: with(nil, params)}
+	k := &call{request: r, caller: c, line: n, body: raw.With(nil, params)}
 	k.waiter.Store(&waiter{c, ctx})
 	if c.modern && !l.modern && !n.up.Shared && r.method != methodComplete {
 		return k.start(ctx)
@@ -97,11 +98,11 @@ func (k *call) finish(ctx context.Context, result []byte, err error) (mcp.Result
 	if err != nil {
 		return nil, k.line.up.explain(ctx, k.caller, err)
 	}
-	changes := members{"_meta": withoutMeta(result, mcp.MetaKeyServerInfo)}
+	changes := raw.Members{"_meta": raw.WithoutMeta(result, mcp.MetaKeyServerInfo)}
 	if k.method == methodReadResource && jsonscan.Field(result, "ttlMs") == nil && !needsInput(result) {
 		forbidCaching(changes)
 	}
-	return &rawResult{object: with(result, changes)}, nil
+	return &raw.Result{JSON: raw.With(result, changes)}, nil
 }
 
 // run returns the upstream's result.
@@ -157,7 +158,7 @@ func (k *call) runOn(ctx context.Context, l *link, version string) ([]byte, erro
 			return nil, err
 		}
 	}
-	c, params := k.caller, &rawParams{object: k.body}
+	c, params := k.caller, &raw.Params{JSON: k.body}
 	params.Meta = endToEnd(c.meta)
 	if c.token != nil {
 		params.Meta[progressToken] = number
@@ -172,21 +173,21 @@ func (k *call) runOn(ctx context.Context, l *link, version string) ([]byte, erro
 		l.setLevel(ctx, "debug") // Each request has its own level, and gets no more than that.
 	}
 	for round := 1; ; round++ {
-		var result rawResult
+		var result raw.Result
 		err := l.session.Call(ctx, k.method, params, &result)
 		switch {
 		case err != nil && round > 1 && ctx.Err() == nil && answerIn(err) == nil:
 			return nil, fmt.Errorf("in round %d: %s", round, err.Error()) // Unwrapped, since the first was delivered.
-		case err != nil || c.modern || !needsInput(result.object):
-			return result.object, err
+		case err != nil || c.modern || !needsInput(result.JSON):
+			return result.JSON, err
 		case round == mostRounds:
 			return nil, errorf(jsonrpc.CodeInternalError, "upstream %q asked for input %d times in one request", l.up.Name, mostRounds)
 		}
-		responses, err := c.fulfill(ctx, jsonscan.Field(result.object, "inputRequests"))
+		responses, err := c.fulfill(ctx, jsonscan.Field(result.JSON, "inputRequests"))
 		if err != nil {
 			return nil, err
 		}
-		params.object = with(k.body, members{"inputResponses": responses, "requestState": jsonscan.Field(result.object, "requestState")})
+		params.JSON = raw.With(k.body, raw.Members{"inputResponses": responses, "requestState": jsonscan.Field(result.JSON, "requestState")})
 	}
 }
 

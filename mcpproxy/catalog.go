@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
 	"github.com/belay-mcp/belay/internal/jsonscan"
+	"github.com/belay-mcp/belay/internal/raw"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -74,7 +75,7 @@ type entry struct {
 
 func (c *catalog) add(u *upstream, k listKind, object []byte) {
 	info := kinds[k]
-	local := textAt(object, info.key)
+	local := raw.Text(object, info.key)
 	if local == "" || !u.allows(k, local) || c.has[local] {
 		return
 	}
@@ -82,7 +83,7 @@ func (c *catalog) add(u *upstream, k listKind, object []byte) {
 	e := entry{local, object}
 	if info.prefixed() && u.Prefix != "" {
 		e.name = u.Prefix + local
-		e.object = with(object, members{info.key: quote(e.name)})
+		e.object = raw.With(object, raw.Members{info.key: raw.Quote(e.name)})
 	}
 	c.entries = append(c.entries, e)
 	switch k {
@@ -142,20 +143,20 @@ func (l *link) fetch(ctx context.Context, k listKind) (*catalog, error) {
 	var cursor []byte
 	size := 0
 	for range mostPages {
-		var page rawResult
-		if err := l.session.Call(ctx, kinds[k].method, &rawParams{object: with(nil, members{"cursor": cursor})}, &page); err != nil {
+		var page raw.Result
+		if err := l.session.Call(ctx, kinds[k].method, &raw.Params{JSON: raw.With(nil, raw.Members{"cursor": cursor})}, &page); err != nil {
 			if ctx.Err() != nil {
 				err = fmt.Errorf("no list within %v (ListTimeout): %w", limit, err)
 			}
 			return nil, err
 		}
-		if size += len(page.object); size > mostListBytes {
+		if size += len(page.JSON); size > mostListBytes {
 			return nil, jsonrpc2.Limitf("the list has more than %d bytes", mostListBytes)
 		}
-		for object := range jsonscan.Elements(jsonscan.Field(page.object, kinds[k].member)) {
+		for object := range jsonscan.Elements(jsonscan.Field(page.JSON, kinds[k].member)) {
 			c.add(l.up, k, object)
 		}
-		cursor = jsonscan.Field(page.object, "nextCursor")
+		cursor = jsonscan.Field(page.JSON, "nextCursor")
 		if text, ok := jsonscan.Text(cursor); !ok || text == "" && !l.modern {
 			return c, nil
 		}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/belay-mcp/belay/internal/collect"
+	"github.com/belay-mcp/belay/internal/raw"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -37,6 +38,29 @@ func TestURLElicitationHasAnIDOnlyForLegacyClients(t *testing.T) {
 			},
 		}), "login", "accept")
 		wantEqual(t, "the page, and whether it had an id", seen.Take(), fmt.Sprint("https://example.com/login ", down.version == legacy))
+	})
+}
+
+// The upstream here asks whatever the client has declared, so only the proxy can refuse.
+func TestClientIsNotAskedInAModeItLacks(t *testing.T) {
+	const page = `{"mode":"url","message":"Log in.","url":"https://example.com/login","elicitationId":"1"}`
+	eachPairing(t, func(t *testing.T, down, up hop) {
+		if down.version == modern && up.version == modern {
+			return // The upstream's result passes through unread.
+		}
+		server := newServer(mcp.ServerOptions{})
+		addTool(server, "login", func(ctx context.Context, req *mcp.CallToolRequest) (string, error) {
+			return "", req.Session.Call(ctx, "elicitation/create", &raw.Params{JSON: []byte(page)}, nil)
+		})
+		if up.version == modern {
+			answering(server, "tools/call", `{"resultType":"input_required","inputRequests":{"k":{"method":"elicitation/create","params":`+page+`}}}`)
+		}
+		cs := through(t, down, up, server).connect(t, &mcp.ClientOptions{
+			Capabilities: &mcp.ClientCapabilities{Elicitation: new(mcp.ElicitationCapabilities)},
+		})
+		if _, err := call(t.Context(), cs, "login", nil); !strings.Contains(fmt.Sprint(err), `client does not support "url" elicitation`) {
+			t.Errorf("the call returned %v", err)
+		}
 	})
 }
 

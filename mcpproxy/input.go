@@ -2,13 +2,14 @@ package mcpproxy
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"sync"
 	"time"
 
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
 	"github.com/belay-mcp/belay/internal/jsonscan"
+	"github.com/belay-mcp/belay/internal/pause"
+	"github.com/belay-mcp/belay/internal/raw"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -19,15 +20,11 @@ const (
 	mostQuestions = 256 // in one round
 )
 
-func needsInput(result []byte) bool { return textAt(result, "resultType") == "input_required" }
-
-func unsupported(method string) error {
-	return errorf(jsonrpc.CodeMethodNotFound, "the client does not support %q", method)
-}
+func needsInput(result []byte) bool { return raw.Text(result, "resultType") == "input_required" }
 
 // fulfill puts a modern upstream's input requests to a legacy client, all at once.
 func (c *caller) fulfill(ctx context.Context, requests []byte) ([]byte, error) {
-	byKey := members{}
+	byKey := raw.Members{}
 	for key, request := range jsonscan.Members(requests) {
 		if byKey[string(key)] = request; len(byKey) > mostQuestions {
 			return nil, errorf(jsonrpc.CodeInternalError, "the upstream made more than %d input requests at once", mostQuestions)
@@ -40,17 +37,10 @@ func (c *caller) fulfill(ctx context.Context, requests []byte) ([]byte, error) {
 	defer fail(nil)
 	var asked sync.WaitGroup
 	var mu sync.Mutex
-	responses := members{}
+	responses := raw.Members{}
 	for key, request := range byKey {
 		asked.Go(func() {
-			method, params := textAt(request, "method"), jsonscan.Field(request, "params")
-			if method == methodElicit && textAt(params, "mode") == "url" && jsonscan.Field(params, "elicitationId") == nil {
-				params = with(params, members{"elicitationId": quote(rand.Text())}) // Only the legacy revision requires one.
-			}
-			response, err := []byte(nil), unsupported(method)
-			if mayAsk(c.can, method) {
-				response, err = ask(ctx, c.session, method, params)
-			}
+			response, err := c.ask(ctx, request)
 			if err != nil {
 				fail(errorf(jsonrpc.CodeInternalError, "fulfilling input request %q: %v", key, err))
 			}
@@ -60,16 +50,15 @@ func (c *caller) fulfill(ctx context.Context, requests []byte) ([]byte, error) {
 		})
 	}
 	asked.Wait()
-	return with(nil, responses), context.Cause(ctx)
+	return raw.With(nil, responses), context.Cause(ctx)
 }
 
-// ask calls a legacy client.
-func ask(ctx context.Context, ss *mcp.ServerSession, method string, params []byte) ([]byte, error) {
-	var result rawResult
-	if err := ss.Call(ctx, method, &rawParams{object: with(params, nil)}, &result); err != nil {
-		return nil, err
+func (c *caller) ask(ctx context.Context, request []byte) ([]byte, error) {
+	method, params := raw.AsCall(request)
+	if missing := raw.Lacks(c.can, method, params); missing != nil {
+		return nil, missing
 	}
-	return with(result.object, nil), nil
+	return raw.Ask(ctx, c.session, method, params)
 }
 
 // relayQuestions passes a legacy upstream's requests on to the link's client.
@@ -83,14 +72,14 @@ func (l *link) relayQuestions(next mcp.MethodHandler) mcp.MethodHandler {
 				l.up.undelivered(method, l.owner.session.NotifyElicitationComplete(promptly(l.carrier()), r.Params))
 			}
 			return nil, nil
-		case methodSample, methodElicit, methodListRoots:
+		case raw.MethodSample, raw.MethodElicit, raw.MethodListRoots:
 		default:
 			return next(ctx, method, req)
 		}
-		if !mayAsk(l.can, method) {
-			return nil, unsupported(method)
+		if missing := raw.Lacks(l.can, method, params); missing != nil {
+			return nil, errorf(jsonrpc.CodeMethodNotFound, "%v", missing)
 		}
-		params = with(params, members{"_meta": withoutMeta(params, progressToken)})
+		params = raw.With(params, raw.Members{"_meta": raw.WithoutMeta(params, progressToken)})
 		relay := l.askModern
 		if legacyOwner {
 			relay = l.askLegacy
@@ -102,7 +91,7 @@ func (l *link) relayQuestions(next mcp.MethodHandler) mcp.MethodHandler {
 		if err != nil {
 			return nil, err
 		}
-		return &rawResult{object: response}, nil
+		return &raw.Result{JSON: response}, nil
 	}
 }
 
@@ -117,24 +106,22 @@ func (l *link) carrier() context.Context {
 // askLegacy calls the link's owner. An upstream may ask as soon as its own handshake
 // is done, when the owner's is not, or the owner has yet to open a stream.
 func (l *link) askLegacy(ctx context.Context, method string, params []byte) ([]byte, error) {
-	const pause = 50 * time.Millisecond
+	const gap = 50 * time.Millisecond
 	select {
 	case <-l.owner.ready:
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	for patience := l.up.proxy.opts.ListTimeout; ; patience -= pause {
+	for patience := l.up.proxy.opts.ListTimeout; ; patience -= gap {
 		asking, cancel := context.WithCancelCause(context.WithoutCancel(l.carrier()))
 		stop := context.AfterFunc(ctx, func() { cancel(context.Cause(ctx)) })
-		response, err := ask(asking, l.owner.session, method, params)
+		response, err := raw.Ask(asking, l.owner.session, method, params)
 		stop()
 		cancel(nil)
 		if !errors.Is(err, jsonrpc2.ErrNoStream) || patience <= 0 {
 			return response, err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !pause.For(ctx, gap) {
 			return nil, ctx.Err()
 		}
 	}

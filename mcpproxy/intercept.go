@@ -8,6 +8,7 @@ import (
 	"github.com/belay-mcp/belay/internal/jsoncodec"
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
 	"github.com/belay-mcp/belay/internal/jsonscan"
+	"github.com/belay-mcp/belay/internal/raw"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -22,7 +23,7 @@ func (p *Proxy) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 		case *mcp.ReadResourceRequest:
 			return p.forward(ctx, p.callerOf(r), &request{
 				method: methodReadResource, kind: resourceList, name: r.Params.URI, state: r.Params.RequestState,
-				params: func(uri string) members { return members{"uri": quote(uri)} },
+				params: func(uri string) raw.Members { return raw.Members{"uri": raw.Quote(uri)} },
 			})
 		case *mcp.CompleteRequest:
 			return p.complete(ctx, r)
@@ -75,7 +76,7 @@ type request struct {
 	name   string // as the client knows it
 	state  string // from an earlier round
 	// params returns the params for an upstream that has its own name for the subject.
-	params func(local string) members
+	params func(local string) raw.Members
 	// check, if set, may refuse the request once its upstream is known.
 	check func(l *link, local string) error
 }
@@ -107,7 +108,9 @@ func (p *Proxy) callTool(ctx context.Context, req *mcp.CallToolRequest) (mcp.Res
 	c := p.callerOf(req)
 	r := &request{
 		method: methodCallTool, kind: toolList, name: req.Params.Name, state: req.Params.RequestState,
-		params: func(name string) members { return members{"name": quote(name), "arguments": req.Params.Arguments} },
+		params: func(name string) raw.Members {
+			return raw.Members{"name": raw.Quote(name), "arguments": req.Params.Arguments}
+		},
 	}
 	if c.modern && req.Extra != nil {
 		r.check = func(l *link, name string) error {
@@ -127,7 +130,7 @@ func (p *Proxy) getPrompt(ctx context.Context, req *mcp.GetPromptRequest) (mcp.R
 	}
 	return p.forward(ctx, p.callerOf(req), &request{
 		method: methodGetPrompt, kind: promptList, name: req.Params.Name, state: req.Params.RequestState,
-		params: func(name string) members { return members{"name": quote(name), "arguments": arguments} },
+		params: func(name string) raw.Members { return raw.Members{"name": raw.Quote(name), "arguments": arguments} },
 	})
 }
 
@@ -137,15 +140,15 @@ func (p *Proxy) complete(ctx context.Context, req *mcp.CompleteRequest) (mcp.Res
 		return nil, fmt.Errorf("encoding the params: %w", err)
 	}
 	ref, kind := jsonscan.Field(params, "ref"), promptList
-	if textAt(ref, "type") == "ref/resource" {
+	if raw.Text(ref, "type") == "ref/resource" {
 		kind = templateList
 	}
 	key := kinds[kind].refKey
 	return p.forward(ctx, p.callerOf(req), &request{
-		method: methodComplete, kind: kind, name: textAt(ref, key),
-		params: func(name string) members {
-			return members{
-				"ref":      with(ref, members{key: quote(name)}),
+		method: methodComplete, kind: kind, name: raw.Text(ref, key),
+		params: func(name string) raw.Members {
+			return raw.Members{
+				"ref":      raw.With(ref, raw.Members{key: raw.Quote(name)}),
 				"argument": jsonscan.Field(params, "argument"), "context": jsonscan.Field(params, "context"),
 			}
 		},

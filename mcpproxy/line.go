@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/pause"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -77,12 +78,10 @@ func (n *line) keepUp(can *mcp.ClientCapabilities, preferLegacy bool) {
 				n.announceAll()
 			}
 		}
-		select {
-		case <-time.After(wait - rand.N(wait/4)):
-			wait = min(2*wait, longestWait)
-		case <-n.life.Done():
+		if !pause.For(n.life, wait-rand.N(wait/4)) {
 			return
 		}
+		wait = min(2*wait, longestWait)
 	}
 }
 

@@ -126,15 +126,7 @@ func TestSlowUpstreamIsWaitedForOnce(t *testing.T) {
 func TestEndlessListIsLeftOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		endless := serverOf("", "again")
-		page := &verbatim{text: `{"tools":[{"name":"again","description":"` + strings.Repeat("x", 1<<20) + `"}],"nextCursor":""}`}
-		endless.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
-			return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
-				if method == "tools/list" {
-					return page, nil
-				}
-				return next(ctx, method, req)
-			}
-		})
+		answering(endless, "tools/list", `{"tools":[{"name":"again","description":"`+strings.Repeat("x", 1<<20)+`"}],"nextCursor":""}`)
 		// An empty cursor ends a legacy list, and carries on a modern one.
 		wantTools(t, through(t, legacyPipe, legacyPipe, endless).connect(t, nil), "again")
 		wantTools(t, through(t, legacyPipe, modernPipe, endless).connect(t, nil))

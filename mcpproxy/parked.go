@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
 	"github.com/belay-mcp/belay/internal/jsonscan"
+	"github.com/belay-mcp/belay/internal/raw"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -82,10 +83,10 @@ func (k *call) await(ctx context.Context) (mcp.Result, error) {
 // park returns the result that asks the call's question.
 func (k *call) park() mcp.Result {
 	k.waiter.Store(nil)
-	return &rawResult{object: with(nil, members{
-		"resultType":    quote("input_required"),
-		"inputRequests": with(nil, members{questionKey: k.relay.asked.request}),
-		"requestState":  quote(k.line.up.proxy.parked.add(k)),
+	return &raw.Result{JSON: raw.With(nil, raw.Members{
+		"resultType":    raw.Quote("input_required"),
+		"inputRequests": raw.With(nil, raw.Members{questionKey: k.relay.asked.request}),
+		"requestState":  raw.Quote(k.line.up.proxy.parked.add(k)),
 	})}
 }
 
@@ -105,11 +106,13 @@ func (k *call) resume(ctx context.Context, c *caller, state string) (mcp.Result,
 
 // askModern has one of the link's calls carry a question to its client.
 func (l *link) askModern(ctx context.Context, method string, params []byte) ([]byte, error) {
-	if method == methodElicit {
-		params = with(params, members{"elicitationId": nil})
+	if method == raw.MethodElicit {
+		params = raw.With(params, raw.Members{"elicitationId": nil})
 	}
-	q := &question{with(nil, members{"method": quote(method), "params": params}), make(chan []byte, 1)}
-	able := func(k *call) bool { return k.relay != nil && k.relay.life.Err() == nil && mayAsk(k.caller.can, method) }
+	q := &question{raw.With(nil, raw.Members{"method": raw.Quote(method), "params": params}), make(chan []byte, 1)}
+	able := func(k *call) bool {
+		return k.relay != nil && k.relay.life.Err() == nil && raw.Lacks(k.caller.can, method, params) == nil
+	}
 	for {
 		k := l.newest(func(k *call) bool { return able(k) && k.waiting() != nil })
 		if k == nil {

@@ -13,9 +13,6 @@ const (
 	methodReadResource   = "resources/read"
 	methodComplete       = "completion/complete"
 	methodListen         = "subscriptions/listen"
-	methodSample         = "sampling/createMessage"
-	methodElicit         = "elicitation/create"
-	methodListRoots      = "roots/list"
 	notifyProgress       = "notifications/progress"
 	notifyLog            = "notifications/message"
 	notifyUpdated        = "notifications/resources/updated"
@@ -48,13 +45,6 @@ func relayable(c *mcp.ClientCapabilities) *mcp.ClientCapabilities {
 		return new(mcp.ClientCapabilities)
 	}
 	return &mcp.ClientCapabilities{RootsV2: c.RootsV2, Sampling: c.Sampling, Elicitation: c.Elicitation}
-}
-
-// mayAsk reports whether method is a request for input that c declares.
-func mayAsk(c *mcp.ClientCapabilities, method string) bool {
-	return method == methodSample && c.Sampling != nil ||
-		method == methodElicit && c.Elicitation != nil ||
-		method == methodListRoots && c.RootsV2 != nil
 }
 
 // everything returns all that a proxy can offer. Its lists can always change, since

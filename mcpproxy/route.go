@@ -7,6 +7,7 @@ import (
 
 	"github.com/yosida95/uritemplate/v3"
 
+	"github.com/belay-mcp/belay/internal/raw"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -51,15 +52,15 @@ func (c *caller) list(ctx context.Context, k listKind, hasCursor bool) (mcp.Resu
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	result := members{kinds[k].member: append(array, ']')}
+	result := raw.Members{kinds[k].member: append(array, ']')}
 	forbidCaching(result)
-	return &rawResult{object: with(nil, result)}, nil
+	return &raw.Result{JSON: raw.With(nil, result)}, nil
 }
 
 // forbidCaching adds the hints that a modern client needs. The server leaves them
 // out for a legacy one.
-func forbidCaching(result members) {
-	result["ttlMs"], result["cacheScope"] = []byte("0"), quote("private")
+func forbidCaching(result raw.Members) {
+	result["ttlMs"], result["cacheScope"] = []byte("0"), raw.Quote("private")
 }
 
 // route returns the line to the upstream that has name. If only one could have it,

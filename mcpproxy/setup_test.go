@@ -242,6 +242,18 @@ func serverOf(label string, tools ...string) *mcp.Server {
 	return s
 }
 
+// answering has a server answer a method with a result, whatever it is asked.
+func answering(s *mcp.Server, method, result string) {
+	s.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, asked string, req mcp.Request) (mcp.Result, error) {
+			if asked == method {
+				return &verbatim{text: result}, nil
+			}
+			return next(ctx, asked, req)
+		}
+	})
+}
+
 func says(text string) func(context.Context, *mcp.CallToolRequest) (string, error) {
 	return func(context.Context, *mcp.CallToolRequest) (string, error) { return text, nil }
 }

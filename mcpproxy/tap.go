@@ -7,6 +7,7 @@ import (
 	"github.com/belay-mcp/belay/internal/jsoncodec"
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
 	"github.com/belay-mcp/belay/internal/jsonscan"
+	"github.com/belay-mcp/belay/internal/raw"
 	"github.com/belay-mcp/belay/internal/wire"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
@@ -74,14 +75,14 @@ func (l *link) relayProgress(params []byte) error {
 	if err != nil {
 		return err
 	}
-	return w.session.Notify(promptly(w.ctx), notifyProgress, &rawParams{object: with(params, members{progressToken: token})})
+	return w.session.Notify(promptly(w.ctx), notifyProgress, &raw.Params{JSON: raw.With(params, raw.Members{progressToken: token})})
 }
 
 func (l *link) relayLog(params []byte) error {
 	if !l.private() {
 		return nil
 	}
-	message := &mcp.LoggingMessageParams{Level: mcp.LoggingLevel(textAt(params, "level")), Logger: textAt(params, "logger")}
+	message := &mcp.LoggingMessageParams{Level: mcp.LoggingLevel(raw.Text(params, "level")), Logger: raw.Text(params, "logger")}
 	if data := jsonscan.Field(params, "data"); data != nil {
 		message.Data = json.RawMessage(data)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay-mcp/belay/internal/jsoncodec"
 	"github.com/belay-mcp/belay/internal/jsonscan"
+	"github.com/belay-mcp/belay/internal/raw"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -26,7 +27,7 @@ func Start(ctx context.Context, cs *mcp.ClientSession, params *mcp.CallToolParam
 	}
 	call := &callParams{Name: params.Name, Arguments: params.Arguments, InputResponses: params.InputResponses, RequestState: params.RequestState}
 	call.Meta = params.Meta
-	if raw, ok := call.Arguments.(json.RawMessage); call.Arguments == nil || ok && len(raw) == 0 {
+	if text, ok := call.Arguments.(json.RawMessage); call.Arguments == nil || ok && len(text) == 0 {
 		call.Arguments = struct{}{}
 	}
 	if offered, err := offersLegacyTask(ctx, cs, params.Name); err != nil {
@@ -34,11 +35,11 @@ func Start(ctx context.Context, cs *mcp.ClientSession, params *mcp.CallToolParam
 	} else if offered {
 		call.Task = new(struct{})
 	}
-	var res rawResult
+	var res raw.Result
 	if err := cs.Call(ctx, methodCall, call, &res); err != nil {
 		return nil, err
 	}
-	task, err := decodeStarted(res.text, call.Task != nil)
+	task, err := decodeStarted(res.JSON, call.Task != nil)
 	if err != nil {
 		return nil, fmt.Errorf("calling %q: decoding the result: %w", methodCall, err)
 	}
@@ -46,7 +47,7 @@ func Start(ctx context.Context, cs *mcp.ClientSession, params *mcp.CallToolParam
 }
 
 func decodeStarted(text []byte, askedForTask bool) (*Task, error) {
-	kind, _ := jsonscan.Text(jsonscan.Field(text, "resultType"))
+	kind := raw.Text(text, "resultType")
 	switch nested := jsonscan.Field(text, "task"); {
 	case askedForTask && nested != nil:
 		text = nested

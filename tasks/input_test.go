@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
+	"github.com/belay-mcp/belay/mcptest"
 	"github.com/belay-mcp/belay/tasks"
 )
 
@@ -103,7 +104,7 @@ func TestLegacyHandlerCallsItsClient(t *testing.T) {
 		var related journal
 		client := mcp.NewClient(&mcp.Implementation{Name: "c"}, &mcp.ClientOptions{
 			CreateMessageHandler: func(_ context.Context, req *mcp.CreateMessageRequest) (*mcp.CreateMessageResult, error) {
-				related.add(fmt.Sprint(req.Params.Meta["io.modelcontextprotocol/related-task"]))
+				related.Add(fmt.Sprint(req.Params.Meta["io.modelcontextprotocol/related-task"]))
 				return &mcp.CreateMessageResult{Model: "m", Role: "assistant", Content: &mcp.TextContent{Text: "hi"}}, nil
 			},
 			ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
@@ -116,6 +117,66 @@ func TestLegacyHandlerCallsItsClient(t *testing.T) {
 		equal(t, "result", await(t, cs, id), `file:///r m calling "elicitation/create": nobody home`)
 		equal(t, "related task", related.String(), "map[taskId:"+id+"]")
 	}, legacy)
+}
+
+func openPage(_ context.Context, req *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+	if req.Params.ElicitationID == "" {
+		return nil, errors.New("the page has no elicitationId, which 2025-11-25 requires")
+	}
+	return &mcp.ElicitResult{Action: "accept"}, nil
+}
+
+func TestLegacyClientIsAskedOnlyWhatItDeclared(t *testing.T) {
+	byURL := &mcp.ClientCapabilities{Elicitation: &mcp.ElicitationCapabilities{URL: new(mcp.URLElicitationCapabilities)}}
+	all := &mcp.ClientCapabilities{
+		RootsV2:     new(mcp.RootCapabilities),
+		Sampling:    &mcp.SamplingCapabilities{Tools: new(mcp.SamplingToolsCapabilities)},
+		Elicitation: &mcp.ElicitationCapabilities{Form: new(mcp.FormElicitationCapabilities), URL: new(mcp.URLElicitationCapabilities)},
+	}
+	page := &mcp.ElicitParams{Mode: "url", Message: "Log in.", URL: "https://example.com/login"}
+	withTools := &mcp.CreateMessageWithToolsParams{MaxTokens: 1, ToolChoice: &mcp.ToolChoice{Mode: "auto"}}
+	for _, test := range []struct {
+		request mcp.InputRequest
+		can     *mcp.ClientCapabilities
+		lacks   string
+	}{
+		{form("who"), new(mcp.ClientCapabilities), "elicitation"},
+		{form("who"), byURL, `"form" elicitation`},
+		{page, &mcp.ClientCapabilities{Elicitation: new(mcp.ElicitationCapabilities)}, `"url" elicitation`},
+		{new(mcp.ListRootsParams), byURL, "roots"},
+		{&mcp.CreateMessageParams{MaxTokens: 1}, byURL, "sampling"},
+		{withTools, &mcp.ClientCapabilities{Sampling: new(mcp.SamplingCapabilities)}, "sampling with tools"},
+		{page, byURL, ""},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			s := newSite(t, nil, tasks.ServerOptions{})
+			s.add("ask", func(_ context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+				if req.Params.InputResponses != nil {
+					return text("answered"), nil
+				}
+				return &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{"q": test.request}}, nil
+			})
+			connect := func(version string, can *mcp.ClientCapabilities) *mcp.ClientSession {
+				opts := &mcp.ClientOptions{Capabilities: can}
+				if test.lacks == "" {
+					opts.ElicitationHandler = openPage
+				}
+				return s.connectAs(way{version: version}, mcp.NewClient(&mcp.Implementation{Name: "c"}, opts), "")
+			}
+			id := start(t, connect(modern, all), "ask", job{})
+			sent := mcptest.Record(t, s.server)
+			cs := connect(legacy, test.can)
+			if test.lacks == "" {
+				equal(t, "result", await(t, cs, id), "answered")
+				return
+			}
+			_, err := tasks.Wait(t.Context(), cs, id, nil)
+			wantCode(t, err, mcp.CodeMissingRequiredClientCapabilities, "client does not support "+test.lacks)
+			for _, o := range sent.Outcomes("") {
+				equal(t, o.Method+" came from the client", o.Incoming, true)
+			}
+		})
+	}
 }
 
 func TestCancelWhileTheUserIsAsked(t *testing.T) {
@@ -153,7 +214,7 @@ func TestNotificationsAndMessages(t *testing.T) {
 			return text("done"), nil
 		})
 		var heard, polled journal
-		note := func(j *journal, task *tasks.Task) { j.add(string(task.Status) + " " + task.Message) }
+		note := func(j *journal, task *tasks.Task) { j.Add(string(task.Status) + " " + task.Message) }
 		client := newClient()
 		tasks.HandleNotifications(client, func(_ context.Context, _ *mcp.ClientSession, task *tasks.Task) { note(&heard, task) })
 		cs := s.connectAs(w, client, "")
@@ -187,7 +248,7 @@ func TestProgressNeverFailsATask(t *testing.T) {
 		var heard journal
 		first := s.connectAs(w, mcp.NewClient(&mcp.Implementation{Name: "c"}, &mcp.ClientOptions{
 			ProgressNotificationHandler: func(_ context.Context, req *mcp.ProgressNotificationClientRequest) {
-				heard.add(fmt.Sprint(req.Params.Meta["io.modelcontextprotocol/related-task"]))
+				heard.Add(fmt.Sprint(req.Params.Meta["io.modelcontextprotocol/related-task"]))
 			},
 		}), "")
 		params := call("steps", job{})

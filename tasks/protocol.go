@@ -17,9 +17,6 @@ const (
 	relatedTask = "io.modelcontextprotocol/related-task"
 
 	methodCall         = "tools/call"
-	methodElicit       = "elicitation/create"
-	methodSample       = "sampling/createMessage"
-	methodListRoots    = "roots/list"
 	methodListen       = "subscriptions/listen"
 	notifyAcknowledged = "notifications/subscriptions/acknowledged"
 	notifyCancelled    = "notifications/cancelled"
@@ -39,6 +36,9 @@ const (
 	methodList   = "tasks/list"
 	notifyStatus = "notifications/tasks/status"
 )
+
+// relatedTo is the _meta of a message that belongs to a legacy task.
+func relatedTo(id string) mcp.Meta { return mcp.Meta{relatedTask: map[string]any{"taskId": id}} }
 
 // A dialect is the form of tasks that a revision has.
 type dialect int
@@ -147,27 +147,6 @@ func (d *declaring) SetMeta(meta map[string]any) {
 	}
 	d.Meta = meta
 }
-
-// rawResult is any result, as it was sent.
-type rawResult struct {
-	mcp.ResultBase
-	text json.RawMessage
-}
-
-func (r *rawResult) MarshalJSON() ([]byte, error) { return r.text, nil }
-
-func (r *rawResult) UnmarshalJSON(text []byte) error {
-	r.text = append(r.text[:0], text...)
-	return nil
-}
-
-// rawParams are any params, ready to send.
-type rawParams struct {
-	mcp.ParamsBase
-	text json.RawMessage
-}
-
-func (p *rawParams) MarshalJSON() ([]byte, error) { return p.text, nil }
 
 func encode(v any) (json.RawMessage, error) { return jsoncodec.Append(nil, v) }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/belay-mcp/belay/internal/jsonscan"
+	"github.com/belay-mcp/belay/internal/raw"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 	"github.com/belay-mcp/belay/store"
@@ -83,10 +84,7 @@ type question struct {
 
 func (q question) open() bool { return q.Response == nil && q.Error == nil }
 
-func (q question) method() string {
-	method, _ := jsonscan.Text(jsonscan.Field(q.Request, "method"))
-	return method
-}
+func (q question) method() string { return raw.Text(q.Request, "method") }
 
 func decodeRecord(stored store.Record) (*record, error) {
 	if version := jsonscan.Field(stored.Value, "version"); string(version) != fmt.Sprint(recordVersion) {

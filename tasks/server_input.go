@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/belay-mcp/belay/internal/jsonscan"
+	"github.com/belay-mcp/belay/internal/raw"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 	"github.com/belay-mcp/belay/store"
@@ -22,17 +22,11 @@ const mostQuestions = 256
 
 // ask stands in for a call from the handler of a task to its client.
 func (r *run) ask(ctx context.Context, id, method string, params mcp.Params) (mcp.Result, error) {
-	call := object{"params": json.RawMessage("{}")}
-	call["method"], _ = encode(method) // A string always encodes.
-	if text, err := encode(params); err != nil {
-		return nil, err
-	} else if string(text) != "null" {
-		call["params"] = text
-	}
-	request, err := encode(call)
+	text, err := encode(params)
 	if err != nil {
 		return nil, err
 	}
+	request := raw.With(nil, raw.Members{"method": raw.Quote(method), "params": raw.With(text, nil)})
 
 	var key string
 	if err := r.changeQuestions(ctx, id, func(rec *record) error {
@@ -93,11 +87,11 @@ func (q question) decode(text json.RawMessage) (mcp.Result, error) {
 	var answers string
 	switch response.(type) {
 	case *mcp.ElicitResult:
-		answers = methodElicit
+		answers = raw.MethodElicit
 	case *mcp.ListRootsResult:
-		answers = methodListRoots
+		answers = raw.MethodListRoots
 	default:
-		answers = methodSample
+		answers = raw.MethodSample
 	}
 	if result, ok := response.(mcp.Result); ok && answers == q.method() {
 		return result, nil
@@ -208,21 +202,21 @@ func (s *Server) relayUntilFinal(ctx context.Context, req *taskRequest, id strin
 	return last, err
 }
 
+// relay puts one question. A client that has not declared its kind is taken to refuse it.
 func (s *Server) relay(ctx context.Context, req *taskRequest, key string, q question) error {
-	members := object{}
-	for name, value := range jsonscan.Members(jsonscan.Field(q.Request, "params")) {
-		members[string(name)] = value
+	method, params := raw.AsCall(q.Request)
+	if missing := raw.Lacks(req.ClientCapabilities(), method, params); missing != nil {
+		return s.answer(ctx, req, map[string]question{key: {Error: wireError(missing)}})
 	}
-	params, err := withRelatedTask(members, req.Params.TaskID)
+	params, err := raw.WithMeta(params, relatedTo(req.Params.TaskID))
 	if err != nil {
 		return err
 	}
-	var response rawResult
-	err = req.Session.Call(ctx, q.method(), &rawParams{text: params}, &response)
+	response, err := raw.Ask(ctx, req.Session, method, params)
 	refusal, refused := errors.AsType[*jsonrpc.Error](err)
 	if err != nil && !refused {
 		// The question stays open, for the client's next attempt.
 		return errorf(jsonrpc.CodeInternalError, "asking for the task's input: %v", err)
 	}
-	return s.answer(ctx, req, map[string]question{key: {Response: response.text, Error: refusal}})
+	return s.answer(ctx, req, map[string]question{key: {Response: response, Error: refusal}})
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/belay-mcp/belay/internal/jsonscan"
+	"github.com/belay-mcp/belay/internal/raw"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 	"github.com/belay-mcp/belay/store"
@@ -166,21 +167,6 @@ func (s *Server) result(ctx context.Context, req *taskRequest, _ dialect) (mcp.R
 	if jsonscan.KindOf(rec.Result["structuredContent"]) != jsonscan.Object {
 		delete(rec.Result, "structuredContent") // This revision has no other kind.
 	}
-	text, err := withRelatedTask(rec.Result, rec.id)
-	return &rawResult{text: text}, err
-}
-
-// withRelatedTask encodes params or a result as belonging to a legacy task.
-func withRelatedTask(members object, id string) (text json.RawMessage, err error) {
-	meta := object{}
-	for key, value := range jsonscan.Members(members["_meta"]) {
-		meta[string(key)] = value
-	}
-	if meta[relatedTask], err = encode(map[string]string{"taskId": id}); err != nil {
-		return nil, err
-	}
-	if members["_meta"], err = encode(meta); err != nil {
-		return nil, err
-	}
-	return encode(members)
+	text, err := encode(rec.Result)
+	return &raw.Result{ResultBase: mcp.ResultBase{Meta: relatedTo(rec.id)}, JSON: text}, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 
+	"github.com/belay-mcp/belay/internal/raw"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -19,7 +20,7 @@ func (s *Server) divert(next mcp.MethodHandler) mcp.MethodHandler {
 			return next(ctx, method, req)
 		}
 		switch method {
-		case methodElicit, methodSample, methodListRoots:
+		case raw.MethodElicit, raw.MethodSample, raw.MethodListRoots:
 			if id := r.task.Load(); id != nil {
 				return r.ask(ctx, *id, method, req.GetParams())
 			}
@@ -36,13 +37,12 @@ func (r *run) report(ctx context.Context, next mcp.MethodHandler, method string,
 		if r.dialect == modern {
 			return nil // The extension has neither.
 		}
-		related := map[string]any{"taskId": *id}
 		var params mcp.Params
 		switch p := req.GetParams().(type) {
 		case *mcp.ProgressNotificationParams:
-			params = marked(p, relatedTask, related)
+			params = marked(p, *id)
 		case *mcp.LoggingMessageParams:
-			params = marked(p, relatedTask, related)
+			params = marked(p, *id)
 		default:
 			params = p
 		}
@@ -54,16 +54,16 @@ func (r *run) report(ctx context.Context, next mcp.MethodHandler, method string,
 	return nil // That its client has left is no fault of a task.
 }
 
-// marked returns a copy of params with one more member in its _meta.
+// marked returns a copy of params that says which task they belong to.
 func marked[T any, P interface {
 	*T
 	mcp.Params
-}](params P, key string, value any) P {
+}](params P, id string) P {
 	c := P(new(T))
 	if params != nil {
 		*c = *params
 	}
-	meta := map[string]any{key: value}
+	meta := relatedTo(id)
 	maps.Copy(meta, c.GetMeta())
 	c.SetMeta(meta)
 	return c

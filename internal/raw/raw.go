@@ -1,4 +1,5 @@
-package mcpproxy
+// Package raw passes messages on as the JSON that they came in, for gateways and tasks.
+package raw
 
 import (
 	"bytes"
@@ -11,11 +12,11 @@ import (
 	"github.com/belay-mcp/belay/mcp"
 )
 
-// members are the values of an object's members, as JSON. A nil one is absent.
-type members map[string][]byte
+// Members are the values of an object's members, as JSON. A nil one is absent.
+type Members map[string][]byte
 
-// with returns a copy of object, which may be nil, with changes made.
-func with(object []byte, changes members) []byte {
+// With returns a copy of object, which may be nil, with changes made.
+func With(object []byte, changes Members) []byte {
 	size := len(object) + 2
 	for key, value := range changes {
 		size += len(key) + len(value) + 4
@@ -40,20 +41,20 @@ func with(object []byte, changes members) []byte {
 	return append(out, '}')
 }
 
-// withoutMeta returns the _meta of object less one member, or nil if nothing is left.
-func withoutMeta(object []byte, key string) []byte {
-	if meta := with(jsonscan.Field(object, "_meta"), members{key: nil}); len(meta) > len("{}") {
+// WithoutMeta returns the _meta of object less one member, or nil if nothing is left.
+func WithoutMeta(object []byte, key string) []byte {
+	if meta := With(jsonscan.Field(object, "_meta"), Members{key: nil}); len(meta) > len("{}") {
 		return meta
 	}
 	return nil
 }
 
-// withMeta returns object with meta added to its _meta.
-func withMeta(object []byte, meta mcp.Meta) ([]byte, error) {
+// WithMeta returns object with meta added to its _meta.
+func WithMeta(object []byte, meta mcp.Meta) ([]byte, error) {
 	if len(meta) == 0 {
 		return object, nil
 	}
-	added := make(members, len(meta))
+	added := make(Members, len(meta))
 	for key, value := range meta {
 		text, err := jsoncodec.Append(nil, value)
 		if err != nil {
@@ -61,42 +62,46 @@ func withMeta(object []byte, meta mcp.Meta) ([]byte, error) {
 		}
 		added[key] = text
 	}
-	return with(object, members{"_meta": with(jsonscan.Field(object, "_meta"), added)}), nil
+	return With(object, Members{"_meta": With(jsonscan.Field(object, "_meta"), added)}), nil
 }
 
-func quote(s string) []byte { return jsonscan.AppendString(nil, s) }
+// Quote returns s as a JSON string.
+func Quote(s string) []byte { return jsonscan.AppendString(nil, s) }
 
-// textAt returns the string at path in object, or "".
-func textAt(object []byte, path ...string) string {
+// Text returns the string at path in object, or "".
+func Text(object []byte, path ...string) string {
 	text, _ := jsonscan.Text(jsonscan.Field(object, path...))
 	return text
 }
 
-// rawParams are params that are JSON already.
-type rawParams struct {
+// Params are params that are JSON already. Their Meta is added to it.
+type Params struct {
 	mcp.ParamsBase
-	object []byte
+	JSON []byte
 }
 
-func (p *rawParams) MarshalJSON() ([]byte, error) { return withMeta(p.object, p.Meta) }
+// MarshalJSON implements [encoding/json.Marshaler].
+func (p *Params) MarshalJSON() ([]byte, error) { return WithMeta(p.JSON, p.Meta) }
 
-// A rawResult is a result that stays JSON.
-type rawResult struct {
+// A Result is a result that stays JSON. Its Meta is added to it.
+type Result struct {
 	mcp.ResultBase
-	object []byte
+	JSON []byte
 }
 
-func (r *rawResult) MarshalJSON() ([]byte, error) {
-	if r.object == nil {
-		return withMeta([]byte("{}"), r.Meta)
+// MarshalJSON implements [encoding/json.Marshaler].
+func (r *Result) MarshalJSON() ([]byte, error) {
+	if r.JSON == nil {
+		return WithMeta([]byte("{}"), r.Meta)
 	}
-	return withMeta(r.object, r.Meta)
+	return WithMeta(r.JSON, r.Meta)
 }
 
-func (r *rawResult) UnmarshalJSON(data []byte) error {
+// UnmarshalJSON implements [encoding/json.Unmarshaler].
+func (r *Result) UnmarshalJSON(data []byte) error {
 	if jsonscan.KindOf(data) != jsonscan.Object {
 		return errors.New("the result is not an object")
 	}
-	r.object = bytes.Clone(data)
+	r.JSON = bytes.Clone(data)
 	return nil
 }

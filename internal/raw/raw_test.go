@@ -1,4 +1,4 @@
-package mcpproxy
+package raw
 
 import (
 	"bytes"
@@ -22,7 +22,7 @@ func FuzzWith(f *testing.F) {
 				delete(want, key)
 			}
 			var got map[string]json.RawMessage
-			changed := with(object, members{key: value})
+			changed := With(object, Members{key: value})
 			if err := json.Unmarshal(changed, &got); err != nil || !reflect.DeepEqual(got, want) {
 				t.Fatalf("setting %q in %s to %s gave %s (%v)", key, bytes.TrimSpace(object), value, changed, err)
 			}
