@@ -1,8 +1,11 @@
 package check_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"slices"
@@ -89,7 +92,30 @@ func TestWhatCannotBeToldIsSkipped(t *testing.T) {
 	limited := before(func(req *http.Request) int {
 		return map[string]int{http.MethodGet: http.StatusTooManyRequests}[req.Method]
 	})
-	flooding := upon("no-such-method", func(p *process) { p.say(strings.Repeat("x", 17<<20)) })
+	huge := strings.Repeat("x", 17<<20)
+	// answeringList returns a server that answers tools/list in its own way.
+	answeringList := func(answer func(http.ResponseWriter)) func(*testing.T) check.Target {
+		return onHTTP(mcp.StreamableHTTPOptions{}, func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+			body, _ := io.ReadAll(req.Body) // The server refuses one that is cut short.
+			if req.Body = io.NopCloser(bytes.NewReader(body)); bytes.Contains(body, []byte("tools/list")) {
+				answer(w)
+			} else {
+				next.ServeHTTP(w, req)
+			}
+		})
+	}
+	longList := func(contentType, format string) func(*testing.T) check.Target {
+		return answeringList(func(w http.ResponseWriter) {
+			w.Header().Set("Content-Type", contentType)
+			fmt.Fprintf(w, format, `{"jsonrpc":"2.0","id":2,"result":{"tools":[],"padding":"`+huge+`"}}`)
+		})
+	}
+	hangingUp := before(func(req *http.Request) int {
+		if strings.HasSuffix(req.Host, ".invalid") {
+			panic(http.ErrAbortHandler)
+		}
+		return 0
+	})
 	for _, test := range []struct {
 		check, reason string
 		target        func(*testing.T) check.Target
@@ -105,7 +131,12 @@ func TestWhatCannotBeToldIsSkipped(t *testing.T) {
 		{"ping", "asked to be skipped", soundStdio, check.Options{Skip: []string{"ping"}}},
 		{"origin", "401 without them", guarded, check.Options{}},
 		{"get-stream", "429", limited, check.Options{}},
-		{"unknown-method", "gave up", flooding, check.Options{}},
+		{"unknown-method", "gave up", upon("no-such-method", func(p *process) { p.say(huge) }), check.Options{}},
+		{"tool-list", "gave up: line", upon("tools/list", func(p *process) { p.say(huge) }), check.Options{}},
+		{"tool-list", "gave up: a response", longList("application/json", "%s"), check.Options{}},
+		{"tool-list", "gave up: event", longList("text/event-stream", "data: %s\n\n"), check.Options{}},
+		{"cancel", "could not be listed", answeringList(func(w http.ResponseWriter) { w.WriteHeader(http.StatusTooManyRequests) }), calling(500)},
+		{"host", "no response", hangingUp, check.Options{}},
 	} {
 		t.Run(test.check+"/"+test.reason, func(t *testing.T) {
 			test.opts.Only, test.opts.Revision = []string{test.check}, legacy

@@ -4,9 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"time"
+
+	"github.com/belay-mcp/belay/internal/oauthhttp"
 )
 
 // foreignName can belong to nobody. It is only ever sent in headers.
@@ -45,10 +46,13 @@ func refusesForeignHost(s *session) error {
 	if err != nil {
 		return err
 	}
-	if addr, err := netip.ParseAddr(u.Hostname()); u.Hostname() != "localhost" && (err != nil || !addr.IsLoopback()) {
+	if !oauthhttp.IsLoopback(u.Hostname()) {
 		return errors.New("the server is not on loopback")
 	}
-	if got := s.ask(s.harmless().with("Host", foreignName)); got.status < http.StatusBadRequest {
+	switch got := s.ask(s.harmless().with("Host", foreignName)); {
+	case got.status == 0: // Some servers refuse by hanging up.
+		return fmt.Errorf("a request for the host %s got %v", foreignName, got)
+	case got.status < http.StatusBadRequest:
 		return found("a request for the host %s got %v, so DNS rebinding can reach the server", foreignName, got)
 	}
 	return nil

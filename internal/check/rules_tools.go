@@ -18,18 +18,19 @@ const (
 )
 
 var (
-	validName    = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
-	headerToken  = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
-	schemaTypes  = []string{"null", "boolean", "object", "array", "number", "string", "integer"}
-	headerTypes  = []string{"boolean", "string", "integer"}
-	errNoneToSee = errors.New("the server has no tools")
+	validName     = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
+	headerToken   = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
+	schemaTypes   = []string{"null", "boolean", "object", "array", "number", "string", "integer"}
+	headerTypes   = []string{"boolean", "string", "integer"}
+	errUndeclared = errors.New("the server does not declare tools")
+	errNoneToSee  = errors.New("the server has no tools")
 )
 
 func nameOf(tool object) string { return at[string](tool, "name") }
 
 func listTools(s *session) ([]object, error) {
 	if !s.declares("tools") {
-		return nil, errors.New("the server does not declare tools")
+		return nil, errUndeclared
 	}
 	var tools []object
 	var params object

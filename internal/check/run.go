@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-
-	"github.com/belay-mcp/belay/internal/stdio"
 )
 
 // A run is the checks of one revision.
@@ -67,7 +65,8 @@ func (r *run) retire() {
 
 func (r *run) all(ctx context.Context) ([]Result, error) {
 	defer r.retire()
-	r.tools, r.toolsErr = listTools(r.current)
+	tools, err := listTools(r.current)
+	r.tools, r.toolsErr = tools, r.current.unlessGivenUp(err)
 	if err := r.prepareCall(); err != nil {
 		return nil, err
 	}
@@ -115,12 +114,8 @@ func (r *run) attempt(ctx context.Context, c check) error {
 		return fmt.Errorf("no new session could be opened: %w", err)
 	}
 	mark := s.mark()
-	err = c.probe(s)
+	err = s.unlessGivenUp(c.probe(s))
 	seen := s.since(mark)
-	// A line past our limit wakes the probe a moment before it cancels the session.
-	if _, ours := errors.AsType[*stdio.TooLongError](s.ended()); ours || s.ctx.Err() != nil {
-		err = fmt.Errorf("the checker gave up: %w", cmp.Or(s.ended(), s.ctx.Err()))
-	}
 	if err != nil || c.spoils {
 		r.retire()
 	}

@@ -2,6 +2,7 @@ package check
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -151,6 +152,34 @@ func (s *session) update(change func()) {
 	s.changed = make(chan struct{})
 }
 
+// fail notes why nothing more will come.
+func (s *session) fail(err error) {
+	s.update(func() {
+		if s.end == nil {
+			s.end = err
+			s.record(entry{text: "(" + err.Error() + ")"})
+		}
+	})
+}
+
+// errGaveUp marks the end of a session that went past a limit of the checker's own. The
+// server broke no rule by that.
+var errGaveUp = errors.New("the checker gave up")
+
+// giveUp ends the session at one of the checker's limits.
+func (s *session) giveUp(cause error) {
+	s.fail(fmt.Errorf("%w: %w", errGaveUp, cause))
+	s.cancel()
+}
+
+// unlessGivenUp returns a verdict, unless the checker itself cut the evidence short.
+func (s *session) unlessGivenUp(verdict error) error {
+	if err := s.ended(); errors.Is(err, errGaveUp) {
+		return err
+	}
+	return verdict
+}
+
 // record adds to the log. The caller holds the lock.
 func (s *session) record(e entry) entry {
 	e.at = time.Now()
@@ -159,7 +188,7 @@ func (s *session) record(e entry) entry {
 			s.run.OnLine(e.line(s.log[0].at))
 		}
 	} else if s.end == nil {
-		s.end = fmt.Errorf("the server sent more than %d messages or %d MiB", maxLogLines, maxLogBytes>>20)
+		s.end = fmt.Errorf("%w: the server sent more than %d messages or %d MiB", errGaveUp, maxLogLines, maxLogBytes>>20)
 		s.cancel()
 	}
 	return e

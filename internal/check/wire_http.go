@@ -120,7 +120,8 @@ func (w *httpWire) roundTrip(ctx context.Context, x *exchange) error {
 	}
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxMessage+1))
 	if len(body) > maxMessage {
-		return fmt.Errorf("the response is larger than %d MiB", maxMessage>>20)
+		w.s.giveUp(fmt.Errorf("a response exceeds %d bytes", maxMessage))
+		return nil
 	}
 	if body = bytes.TrimSpace(body); err != nil || len(body) == 0 {
 		return err
@@ -139,7 +140,10 @@ func (w *httpWire) readEvents(body io.Reader, x *exchange) error {
 	defer events.Release()
 	for {
 		event, err := events.Next()
-		if errors.Is(err, io.EOF) {
+		if _, tooLarge := errors.AsType[*sse.TooLargeError](err); tooLarge {
+			w.s.giveUp(err)
+			return nil
+		} else if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err

@@ -81,11 +81,11 @@ func (w *stdioWire) read() {
 		if err == io.EOF { //nolint:errorlint // An error that only matches io.EOF says more.
 			err = errors.New("the server's output ended")
 		}
-		if err != nil {
+		if _, tooLong := errors.AsType[*stdio.TooLongError](err); tooLong {
+			w.s.giveUp(err)
+			return
+		} else if err != nil {
 			w.s.fail(err)
-			if _, ours := errors.AsType[*stdio.TooLongError](err); ours {
-				w.s.cancel() // The limit is the checker's, so no rule was broken.
-			}
 			return
 		}
 		w.s.receive(line, nil)
@@ -96,14 +96,4 @@ func (w *stdioWire) close() {
 	w.endInput()
 	w.s.listen(leaveTime)
 	w.process.Interrupt()
-}
-
-// fail notes why nothing more will come.
-func (s *session) fail(err error) {
-	s.update(func() {
-		if s.end == nil {
-			s.end = err
-			s.record(entry{text: "(" + err.Error() + ")"})
-		}
-	})
 }
