@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
+	"unicode"
 
 	"github.com/belay-mcp/belay/auth"
+	"github.com/belay-mcp/belay/oauthex"
 )
 
 func verifyByName(_ context.Context, token string, _ *http.Request) (*auth.TokenInfo, error) {
@@ -81,4 +84,32 @@ func TestTokenInfoFromContextWithoutToken(t *testing.T) {
 	if info := auth.TokenInfoFromContext(t.Context()); info != nil {
 		t.Errorf("got %+v, want nil", info)
 	}
+}
+
+// FuzzBearer checks that only the token admits, and that a refusal can be read back.
+func FuzzBearer(f *testing.F) {
+	f.Add("bearer  good", `https://mcp.example/"a\`)
+	f.Add("Bearer good extra", "a\r\nb, Basic c=d")
+	verifier := func(_ context.Context, token string, _ *http.Request) (*auth.TokenInfo, error) {
+		if token != "good" {
+			return nil, auth.ErrInvalidToken
+		}
+		return &auth.TokenInfo{Expiration: time.Now().Add(time.Hour)}, nil
+	}
+	f.Fuzz(func(t *testing.T, authorization, metadataURL string) {
+		guard := auth.RequireBearerToken(verifier, &auth.RequireBearerTokenOptions{ResourceMetadataURL: "/" + metadataURL})
+		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/mcp", nil)
+		r.Header.Set("Authorization", authorization)
+		if guard(http.NotFoundHandler()).ServeHTTP(w, r); w.Code == http.StatusNotFound {
+			if !strings.HasSuffix(strings.TrimSpace(authorization), "good") {
+				t.Errorf("%q was admitted", authorization)
+			}
+			return
+		}
+		want := strings.Join(strings.FieldsFunc(string([]rune("/"+metadataURL)), unicode.IsControl), "")
+		challenges, err := oauthex.ParseWWWAuthenticate(w.Header().Values("WWW-Authenticate"))
+		if err != nil || len(challenges) != 1 || challenges[0].Params["resource_metadata"] != want {
+			t.Errorf("%q reads as %v, %v", w.Header(), challenges, err)
+		}
+	})
 }

@@ -1,12 +1,16 @@
 package auth_test
 
 import (
+	"context"
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/belay-mcp/belay/auth"
+	"github.com/belay-mcp/belay/internal/oauthflow"
 	"github.com/belay-mcp/belay/internal/oauthtest"
 )
 
@@ -170,4 +174,60 @@ func TestGetAuthServerMetadata(t *testing.T) {
 	w.Routes[locations[0]] = oauthtest.JSON(http.StatusBadGateway, nil)
 	_, err := auth.GetAuthServerMetadata(t.Context(), w.Server.Issuer, w.Client())
 	oauthtest.WantError(t, err, "502")
+}
+
+// FuzzLogin has one of the servers give any answer. The login must end, and the user
+// be sent only to a web page.
+func FuzzLogin(f *testing.F) {
+	steps := []string{
+		oauthtest.Origin + "/.well-known/oauth-protected-resource/mcp",
+		oauthtest.Issuer + "/.well-known/oauth-authorization-server",
+		oauthtest.Issuer + "/register",
+		oauthtest.Issuer + "/token",
+		oauthtest.ServerURL,
+	}
+	sound := oauthtest.New()
+	for step, body := range []any{
+		sound.Resource, sound.Server,
+		map[string]any{"client_id": "c", "client_secret_expires_at": -1},
+		map[string]any{"access_token": "t", "token_type": "DPoP", "expires_in": "1"},
+	} {
+		text, err := json.Marshal(body)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(uint8(step), uint8(0), "", text)
+	}
+	f.Add(uint8(4), uint8(203), `Bearer error="insufficient_scope", scope="a b", resource_metadata="%"`, []byte(nil))
+	f.Fuzz(func(t *testing.T, step, status uint8, challenge string, body []byte) {
+		inWorld(t, func(t *testing.T, w *oauthtest.World) {
+			w.Routes[steps[int(step)%len(steps)]] = func(rw http.ResponseWriter, _ *http.Request) {
+				rw.Header().Set("Content-Type", "application/json")
+				rw.Header().Set("WWW-Authenticate", challenge)
+				rw.WriteHeader(http.StatusOK + int(status))
+				fmt.Fprintf(rw, "%s", body)
+			}
+			err := connectWithCode(t, w, func(c *codeConfig) {
+				c.AuthorizationCodeFetcher = func(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
+					if page := strings.ToLower(args.URL); !strings.HasPrefix(page, "http://") && !strings.HasPrefix(page, "https://") {
+						t.Errorf("the user is sent to %q", args.URL)
+					}
+					return w.Consent(ctx, args)
+				}
+			}).Call(t.Context())
+			if n := len(w.Seen("")); n > 100 {
+				t.Errorf("it took %d requests to get %v", n, err)
+			}
+		})
+	})
+}
+
+func TestManyChallengesAreReadInOnePass(t *testing.T) {
+	var header strings.Builder
+	for i := range 100_000 { // Merging the scopes after each would take many minutes.
+		fmt.Fprintf(&header, "Bearer scope=s%d, ", i%50_000)
+	}
+	if got := oauthflow.ReadChallenge(http.Header{"Www-Authenticate": {header.String()}}).Scopes; len(got) != 50_000 {
+		t.Errorf("got %d scopes", len(got))
+	}
 }

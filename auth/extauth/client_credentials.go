@@ -70,13 +70,3 @@ func (h *ClientCredentialsHandler) Authorize(ctx context.Context, req *http.Requ
 
 // DPoPSigner implements [auth.DPoPHandler].
 func (h *ClientCredentialsHandler) DPoPSigner() auth.DPoPSigner { return h.service.dpop }
-
-func checkCredentials(field string, creds *oauthex.ClientCredentials) error {
-	if creds == nil {
-		return fmt.Errorf("%s is required", field)
-	}
-	if err := creds.Validate(); err != nil {
-		return fmt.Errorf("invalid %s: %w", field, err)
-	}
-	return nil
-}

@@ -167,8 +167,49 @@ func TestOIDCLoginFailures(t *testing.T) {
 func TestConfigsAreChecked(t *testing.T) {
 	_, err := extauth.NewClientCredentialsHandler(&extauth.ClientCredentialsHandlerConfig{Credentials: &oauthex.ClientCredentials{ClientID: "public"}})
 	oauthtest.WantError(t, err, "ClientSecretAuth")
-	_, err = extauth.NewJWTBearerHandler(&extauth.JWTBearerHandlerConfig{})
-	oauthtest.WantError(t, err, "Issuer")
-	_, err = extauth.NewEnterpriseHandler(&extauth.EnterpriseHandlerConfig{})
-	oauthtest.WantError(t, err, "IdPIssuerURL")
+
+	assertion := func(context.Context) (string, error) { return "", nil }
+	foreign := &oauthex.ClientCredentials{ClientID: "c", Issuer: "https://other.example"}
+	for phrase, config := range map[string]*extauth.JWTBearerHandlerConfig{
+		"config":    nil,
+		"Issuer":    {},
+		"Assertion": {Issuer: oauthtest.Issuer},
+		"belong to": {Issuer: oauthtest.Issuer, Assertion: assertion, Credentials: foreign},
+	} {
+		_, err = extauth.NewJWTBearerHandler(config)
+		oauthtest.WantError(t, err, phrase)
+	}
+
+	// Each error names the next field to fill in.
+	var config extauth.EnterpriseHandlerConfig
+	for _, field := range []struct {
+		name string
+		fill func()
+	}{
+		{"IdPIssuerURL", func() { config.IdPIssuerURL = oauthtest.Issuer }},
+		{"MCPAuthServerURL", func() { config.MCPAuthServerURL = oauthtest.Issuer }},
+		{"MCPResourceURI", func() { config.MCPResourceURI = oauthtest.ServerURL }},
+		{"IDTokenFetcher", func() { config.IDTokenFetcher = func(context.Context) (*oauth2.Token, error) { return nil, nil } }},
+		{"IdPCredentials", func() { config.IdPCredentials = withSecret() }},
+		{"MCPCredentials", func() { config.MCPCredentials = withSecret() }},
+	} {
+		_, err = extauth.NewEnterpriseHandler(&config)
+		oauthtest.WantError(t, err, field.name)
+		field.fill()
+	}
+	if _, err = extauth.NewEnterpriseHandler(&config); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestJWTBearerWithDPoP(t *testing.T) {
+	w := oauthtest.New()
+	w.Connect(must(extauth.NewJWTBearerHandler(&extauth.JWTBearerHandlerConfig{
+		Issuer: oauthtest.Issuer, HTTPClient: w.Client(), DPoP: oauthtest.Signer{}, Credentials: withSecret(),
+		Assertion: func(context.Context) (string, error) { return "workload", nil },
+	})), oauthtest.ServerURL).MustCall(t)
+	calls := w.Seen(oauthtest.ServerURL)
+	if last := calls[len(calls)-1]; last.Header.Get("DPoP") == "" {
+		t.Errorf("the call had no proof: %v", last.Header)
+	}
 }

@@ -3,7 +3,6 @@ package extauth
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 
@@ -11,7 +10,6 @@ import (
 
 	"github.com/belay-mcp/belay/auth"
 	"github.com/belay-mcp/belay/internal/oauthflow"
-	"github.com/belay-mcp/belay/internal/oauthhttp"
 	"github.com/belay-mcp/belay/oauthex"
 )
 
@@ -81,27 +79,4 @@ func idTokenOf(token *oauth2.Token) (string, error) {
 		}
 	}
 	return "", errors.New("id_token not found in the token response")
-}
-
-// A provider is an authorization server that the program itself named.
-type provider struct {
-	guard *oauthhttp.Guard
-	meta  *oauthex.AuthServerMeta
-	token *oauthhttp.TokenEndpoint
-}
-
-func findProvider(ctx context.Context, issuer string, creds *oauthex.ClientCredentials, c *http.Client, network auth.NetworkPolicy) (*provider, error) {
-	u, err := oauthhttp.Parse(issuer)
-	if err != nil {
-		return nil, fmt.Errorf("issuer URL: %w", err)
-	}
-	if err := oauthflow.CheckOwner(creds.Issuer, issuer); err != nil {
-		return nil, err
-	}
-	guard := oauthhttp.NewGuard(c, u, oauthhttp.Policy(network))
-	meta, err := oauthflow.FindIssuer(ctx, guard, issuer)
-	if err != nil {
-		return nil, err
-	}
-	return &provider{guard, meta, oauthflow.Endpoint(guard.Client(), meta, creds)}, nil
 }

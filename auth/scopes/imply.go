@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/belay-mcp/belay/auth"
+	"github.com/belay-mcp/belay/internal/bearer"
 )
 
 // Imply returns a verifier that adds to each token's scopes those that they
@@ -24,20 +25,10 @@ func Imply(verifier auth.TokenVerifier, includes map[string][]string) auth.Token
 		widened := *info // the verifier may hand out the same value again
 		widened.Scopes = slices.Clone(info.Scopes)
 		for i := 0; i < len(widened.Scopes); i++ {
-			widened.Scopes = union(widened.Scopes, includes[widened.Scopes[i]])
+			widened.Scopes = bearer.AddScopes(widened.Scopes, includes[widened.Scopes[i]])
 		}
 		return &widened, nil
 	}
-}
-
-// union appends to set the scopes that it lacks.
-func union(set, scopes []string) []string {
-	for _, scope := range scopes {
-		if !slices.Contains(set, scope) {
-			set = append(set, scope)
-		}
-	}
-	return set
 }
 
 func cloneTable(table map[string][]string) map[string][]string {

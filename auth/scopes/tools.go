@@ -53,11 +53,11 @@ func newPolicy(tools map[string][]string, opts *Options) *policy {
 	p := &policy{
 		tools:        cloneTable(tools),
 		otherTools:   slices.Clone(opts.ForOtherTools),
-		named:        union(nil, opts.ForOtherTools),
+		named:        bearer.AddScopes(nil, opts.ForOtherTools),
 		maxBodyBytes: cmp.Or(opts.MaxRequestBodyBytes, defaultMaxBodyBytes),
 	}
 	for _, scopes := range tools {
-		p.named = union(p.named, scopes)
+		p.named = bearer.AddScopes(p.named, scopes)
 	}
 	slices.Sort(p.named)
 	for _, scope := range p.named {
@@ -88,7 +88,7 @@ func (p *policy) serve(w http.ResponseWriter, r *http.Request, next http.Handler
 		held := slices.DeleteFunc(slices.Clone(p.named), func(scope string) bool {
 			return !slices.Contains(admission.Token.Scopes, scope)
 		})
-		admission.Guard.Refuse(w, admission.Scheme, bearer.InsufficientScope(union(required, held)))
+		admission.Guard.Refuse(w, admission.Scheme, bearer.InsufficientScope(bearer.AddScopes(required, held)))
 		return
 	}
 	r = r.WithContext(r.Context()) // a copy, since a handler must not change its request
@@ -133,7 +133,7 @@ func (p *policy) required(body []byte) []string {
 		if !listed {
 			scopes = p.otherTools
 		}
-		required = union(required, scopes)
+		required = bearer.AddScopes(required, scopes)
 	}
 	return required
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/rsa"
+	"encoding/json"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -231,5 +232,21 @@ func FuzzJWT(f *testing.F) {
 	f.Add(unsigned(object{}, goodClaims()))
 	f.Fuzz(func(t *testing.T, token string) {
 		expect(t, newIssuer().jwt(verify.JWTConfig{JWKSURL: keysURL}), token, token, "refused")
+	})
+}
+
+// FuzzIssuerDocuments has the issuer serve anything as its metadata and its keys. The
+// token's key is in neither.
+func FuzzIssuerDocuments(f *testing.F) {
+	token, other := newKey("first").token(object{"exp": int64(1) << 32}), newKey("first")
+	f.Add(must(json.Marshal(object{"issuer": issuerURL, "jwks_uri": keysURL})), must(json.Marshal(object{"keys": []any{other.Public()}})))
+	f.Add([]byte(`{"issuer":{},"jwks_uri":7}`), []byte(`{"keys":[null,{"kty":"RSA","n":"","e":""}]}`))
+	f.Fuzz(func(t *testing.T, metadata, keys []byte) {
+		i := newIssuer()
+		i.route(metadataURL, func(w http.ResponseWriter, _ *http.Request) { must(w.Write(metadata)) })
+		i.route(keysURL, func(w http.ResponseWriter, _ *http.Request) { must(w.Write(keys)) })
+		if verdict(t, i.jwt(verify.JWTConfig{Logger: slog.New(slog.DiscardHandler)}), token) == "accepted" {
+			t.Error("the token was accepted")
+		}
 	})
 }

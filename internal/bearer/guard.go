@@ -46,6 +46,16 @@ func (t *Token) Grants(scopes []string) bool {
 	return true
 }
 
+// AddScopes appends to set the scopes that it lacks.
+func AddScopes(set, scopes []string) []string {
+	for _, scope := range scopes {
+		if !slices.Contains(set, scope) {
+			set = append(set, scope)
+		}
+	}
+	return set
+}
+
 // A Guard is what a protected resource demands of every request.
 type Guard struct {
 	Schemes                []string // accepted, each with a challenge of its own

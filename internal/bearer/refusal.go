@@ -57,12 +57,7 @@ func (g *Guard) Refuse(w http.ResponseWriter, scheme string, refusal *Refusal) {
 }
 
 func (g *Guard) challenge(header http.Header, scheme, code string, extraScopes []string) {
-	scopes := slices.Clone(g.Scopes)
-	for _, scope := range extraScopes {
-		if !slices.Contains(scopes, scope) {
-			scopes = append(scopes, scope)
-		}
-	}
+	scopes := AddScopes(slices.Clone(g.Scopes), extraScopes)
 	var params []string
 	add := func(name, value string) {
 		if value != "" {

@@ -2,6 +2,7 @@ package hostconfig_test
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
@@ -168,6 +169,37 @@ func FuzzParse(f *testing.F) {
 			if s, err := entry.Written(); err == nil && (s.URL == "") == (len(s.Command) == 0) {
 				t.Errorf("%+v must have a URL or a command", s)
 			}
+		}
+	})
+}
+
+// FuzzVariables checks that what a variable stands for is never expanded in its turn.
+func FuzzVariables(f *testing.F) {
+	f.Add("${A}${env:B:-${input:c}}${/}")
+	f.Add("${UNSET:-${UNSET:-{}}$}{${command:x}")
+	f.Fuzz(func(t *testing.T, text string) {
+		file, err := json.Marshal(map[string]any{"s": map[string]string{"url": text}})
+		if err != nil || strings.Contains(text, "INNER") {
+			t.Skip()
+		}
+		entries, err := hostconfig.Parse("f", file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		server, err := entries[0].Resolve(hostconfig.Values{
+			Env: func(name string) (string, bool) {
+				if name == "INNER" {
+					t.Errorf("a value was expanded in %q", text)
+				}
+				if len(name) > 1 {
+					return "", false
+				}
+				return "${INNER}", true
+			},
+			Input: func(hostconfig.Input) (string, error) { return "${INNER}", nil },
+		})
+		if _, placed := errors.AsType[*hostconfig.Error](err); err != nil && !placed || err == nil && server.URL == "" {
+			t.Errorf("got %+v, %v", server, err)
 		}
 	})
 }

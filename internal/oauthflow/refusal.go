@@ -1,6 +1,3 @@
-// Package oauthflow holds the steps that the OAuth handlers of packages auth
-// and extauth share: reading a refusal, discovery, the authorization code flow,
-// and keeping tokens fresh and with the server they are for.
 package oauthflow
 
 import (
@@ -37,11 +34,12 @@ func ReadChallenge(header http.Header) Challenge {
 			if c.MetadataURL == "" {
 				c.MetadataURL = offer.Params["resource_metadata"]
 			}
-			c.Scopes = Union(c.Scopes, strings.Fields(offer.Params["scope"]))
+			c.Scopes = append(c.Scopes, strings.Fields(offer.Params["scope"])...)
 			c.InsufficientScope = c.InsufficientScope || offer.Params["error"] == "insufficient_scope"
 			c.UseNonce = c.UseNonce || offer.Params["error"] == "use_dpop_nonce"
 		}
 	}
+	c.Scopes = Union(c.Scopes) // once, or a long header would cost its length squared
 	return c
 }
 
