@@ -67,6 +67,7 @@ func TestExitCodes(t *testing.T) {
 	}{
 		{1, "out of rope", []string{"call", s.url, "fail"}},
 		{1, "JSON-RPC error 4711", []string{"call", s.url, "refuse"}},
+		{1, "Pay first.\n  http://127.0.0.1:1/pay", []string{"call", "--revision=2025-11-25", s.url, "pay"}},
 		{1, "not found", []string{"read", s.url, "test://nothing"}},
 		{2, "Did you mean this?\n\tcall", []string{"cal"}},
 		{2, "unknown flag", []string{"call", "--jsno"}},
@@ -82,6 +83,19 @@ func TestExitCodes(t *testing.T) {
 		{2, "A URL starts with http://", []string{"info", "localhost:8080"}},
 		{2, "unknown revision", []string{"info", "--revision", "1", s.url}},
 		{2, "HTTP does not allow", []string{"info", "-H", "A: b\r\nC: d", s.url}},
+		{2, "there is no --client-id", []string{"login", "--issuer", s.base, s.url}},
+		{2, "takes the place of a login", []string{"login", "-H", "Authorization: Bearer x", s.url}},
+		{2, "only a URL has a login", onStdio("logout")},
+		{2, "give --listen", []string{"proxy", "--allow-origin", s.base, s.url}},
+		{2, "are for URLs", onStdio("info", "-H", "A: b")},
+		{2, "not both", onStdio("info", s.url)},
+		{2, "has no colon", []string{"info", "-H", "A", s.url}},
+		{2, `unknown transport "htp"`, []string{"info", "--transport", "htp", s.url}},
+		{2, `unexpected argument "more"`, []string{"info", s.url, "more"}},
+		{2, "is negative", []string{"info", "--timeout=-1s", s.url}},
+		{2, `unknown prompt "gret"`, []string{"prompt", s.url, "gret"}},
+		{2, "not a URI template", []string{"read", s.url, "test://{", "id=1"}},
+		{2, "the id of one task", []string{"task", "get", s.url}},
 		{3, "404", []string{"info", s.base + "/nothing"}},
 		{3, "no-such-program", []string{"info", "--", "./no-such-program"}},
 		{5, "timed out after 300ms", []string{"call", "--timeout", "300ms", s.url, "wait"}},
@@ -100,7 +114,18 @@ func TestReadAndPrompt(t *testing.T) {
 	belay(t, "read", "--raw", s.url, "test://logo").prints("GIF\x1b\xff")
 	belay(t, "read", "--json", s.url, "test://logo").exits(0).stdout.has(t, `"blob": "R0lGG/8="`)
 	belay(t, "prompt", s.url, "greet", "who=7").prints("user:\nGreet 7\n")
+	belay(t, "prompt", "--json", s.url, "greet", "who=7").exits(0).stdout.has(t, `"text": "Greet 7"`)
 	belay(t, "prompt", s.url, "greet").fails(2, "no value for who")
+}
+
+func TestAudioIsSavedAndLinksArePrinted(t *testing.T) {
+	belay(t, onStdio("call", "media")...).prints("audio-1.wav\ntest://logo\n").stderr.has(t, "Saved 4 bytes")
+	belay(t, onStdio("call", "-q", "media")...).prints("audio-1.wav\ntest://logo\n").stderr.lacks(t, "Saved")
+}
+
+func TestRootsAreOffered(t *testing.T) {
+	p := belay(t, onStdio("call", "--revision=2025-11-25", "--root", "my notes", "roots")...).exits(0)
+	p.stdout.has(t, "my notes at file:///", "/my%20notes\n")
 }
 
 func TestServerCannotChooseFiles(t *testing.T) {
@@ -179,7 +204,7 @@ func TestTasks(t *testing.T) {
 func TestHelpAndCompletion(t *testing.T) {
 	s, u := newSite(t), newUser(t)
 	u.start("--version").exits(0).stdout.has(t, "belay version ")
-	for _, command := range strings.Fields("info list call read prompt task servers proxy login logout migrate") {
+	for _, command := range strings.Fields("info list call read prompt task servers check proxy login logout migrate") {
 		u.start(command, "--help").exits(0).stdout.has(t, "Examples:\n  ")
 	}
 	for _, shell := range []string{"bash", "zsh", "fish", "powershell"} {

@@ -84,6 +84,22 @@ func newFixture(events io.Writer) (*mcp.Server, *tasks.Server) {
 		}
 		return says("%s", os.Getenv(in.Name))
 	})
+	mcp.AddTool(s, &mcp.Tool{Name: "roots"}, func(ctx context.Context, req call, _ none) (result, any, error) {
+		list, err := req.Session.ListRoots(ctx, nil)
+		if err != nil {
+			return nil, nil, err
+		}
+		return says("%s at %s", list.Roots[0].Name, list.Roots[0].URI)
+	})
+	mcp.AddTool(s, &mcp.Tool{Name: "media"}, func(context.Context, call, none) (result, any, error) {
+		return &mcp.CallToolResult{Content: []mcp.Content{
+			&mcp.AudioContent{MIMEType: "Audio/WAV; rate=8000", Data: []byte("RIFF")},
+			&mcp.ResourceLink{Name: "logo", URI: "test://logo"},
+		}}, nil, nil
+	})
+	s.AddTool(&mcp.Tool{Name: "pay", InputSchema: json.RawMessage(`{"type":"object","properties":{}}`)}, func(context.Context, call) (result, error) {
+		return nil, mcp.URLElicitationRequiredError([]*mcp.ElicitParams{{Mode: "url", Message: "Pay first.", URL: "http://127.0.0.1:1/pay", ElicitationID: "1"}})
+	})
 	addQuestions(s)
 	addDocuments(s)
 	return s, runner
@@ -92,6 +108,8 @@ func newFixture(events io.Writer) (*mcp.Server, *tasks.Server) {
 func addQuestions(s *mcp.Server) {
 	for name, question := range map[string]*mcp.ElicitParams{
 		"visit": {Mode: "url", Message: "Sign here.", URL: "http://127.0.0.1:1/sign", ElicitationID: "1"},
+		"pizza": {Message: "What goes on it?", RequestedSchema: json.RawMessage(`{"type": "object", "properties": {
+			"toppings": {"type": "array", "items": {"anyOf": [{"const": "ham", "title": "Smoked ham"}, {"const": "egg", "title": "An egg"}]}}}}`)},
 		"order": {Message: "What will it be?", RequestedSchema: json.RawMessage(`{"type": "object", "required": ["count"], "properties": {
 			"count": {"type": "integer", "description": "How many"},
 			"size": {"type": "string", "enum": ["small", "large"], "default": "small"}}}`)},

@@ -2,9 +2,14 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -15,6 +20,7 @@ type gate struct {
 	mu              sync.Mutex
 	access, refresh string // the only valid ones
 	issued          int
+	closed          bool // to every client
 }
 
 func (g *gate) void(refreshToo bool) {
@@ -52,6 +58,9 @@ func newGate(t *testing.T, s *site) *gate {
 	answer("/token", func(r *http.Request) (int, map[string]any) {
 		g.mu.Lock()
 		defer g.mu.Unlock()
+		if g.closed {
+			return http.StatusUnauthorized, map[string]any{"error": "invalid_client"}
+		}
 		if r.FormValue("code") != "granted" && r.FormValue("refresh_token") != g.refresh {
 			return http.StatusBadRequest, map[string]any{"error": "invalid_grant"}
 		}
@@ -121,4 +130,37 @@ func TestLogin(t *testing.T) {
 	u.start("logout", locked).prints("").stderr.has(t, "Logged out")
 	u.start(whoami...).fails(4, "401")
 	u.start("login", s.url).prints("").stderr.has(t, "did not ask for a login")
+}
+
+func TestBrokenLoginIsAnAuthorizationFailure(t *testing.T) {
+	s, u := newSite(t), newUser(t)
+	g, locked := newGate(t, s), s.base+"/locked"
+	p := u.start("login", "--no-browser", "--redirect-url=http://127.0.0.1/callback", "--client-id=known", locked)
+	browse(t, p, "code=granted")
+	p.exits(0)
+	var settings, tokens string
+	err := fs.WalkDir(os.DirFS(u.home), ".", func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, "/client.json") {
+			settings = path
+		} else if strings.HasSuffix(path, ".json") {
+			tokens = path
+		}
+		return err
+	})
+	stored, unreadable := os.ReadFile(filepath.Join(u.home, tokens))
+	if err := errors.Join(err, unreadable); err != nil {
+		t.Fatal(err)
+	}
+
+	g.mu.Lock()
+	g.closed = true
+	g.mu.Unlock()
+	u.write(tokens, regexp.MustCompile(`"expiry":"\d+`).ReplaceAllString(string(stored), `"expiry":"1999`))
+	u.start("info", locked).fails(4, "invalid_client")
+	u.write(tokens, "{")
+	u.start("info", locked).fails(4, "damaged")
+	u.write(settings, `{"version": 2}`)
+	u.start("info", locked).fails(4, "its version is 2", "belay logout")
+	u.start("logout", locked).exits(0)
+	u.start("logout", locked).exits(0).stderr.has(t, "There is no login")
 }

@@ -19,11 +19,17 @@ import (
 // patience bounds every wait, so that a hang fails its own test.
 const patience = time.Minute
 
-// The built program, and this one, which is a stdio server when its argument is "serve".
+// This executable is self. Under the name in binary it is the belay program, so that
+// -race and -cover see that too. With the argument "serve" it is a stdio server.
 var binary, self string
 
+const programName = "belay.exe" // Only Windows minds the extension.
+
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == "serve" {
+	switch {
+	case filepath.Base(os.Args[0]) == programName:
+		main()
+	case len(os.Args) > 1 && os.Args[1] == "serve":
 		serveStdio()
 		return
 	}
@@ -35,9 +41,13 @@ func TestMain(m *testing.M) {
 	if self, err = os.Executable(); err != nil {
 		log.Fatal(err)
 	}
-	binary = filepath.Join(dir, "belay.exe") // Only Windows minds the extension.
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", binary, ".").CombinedOutput(); err != nil {
-		log.Fatalf("%v\n%s", err, out)
+	binary = filepath.Join(dir, programName)
+	program, err := os.ReadFile(self)
+	if err == nil {
+		err = os.WriteFile(binary, program, 0o700)
+	}
+	if err != nil {
+		log.Fatal(err)
 	}
 	m.Run()
 }

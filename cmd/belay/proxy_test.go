@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 )
@@ -29,7 +30,7 @@ func TestProxyServesConfigurationAsOne(t *testing.T) {
 func TestProxyServesCommandOverHTTP(t *testing.T) {
 	u := newUser(t)
 	u.env = append(u.env, "BELAY_PROXY_TOKEN=open-sesame")
-	p := u.start(onStdio("proxy", "--listen=:0")...)
+	p := u.start(onStdio("proxy", "--listen=:0", "--allow-origin=https://app.example")...)
 	address := p.stdout.await(t, "\n")
 	if !strings.HasPrefix(address, "http://127.0.0.1:") {
 		t.Fatalf("it listens at %s, want loopback", address)
@@ -37,6 +38,18 @@ func TestProxyServesCommandOverHTTP(t *testing.T) {
 	const token = "-HAuthorization: Bearer open-sesame"
 	for _, revision := range []string{"--revision=2025-06-18", "--revision=2026-07-28"} {
 		belay(t, "call", token, revision, address, "add", "a=1", "b=2").prints("{\"sum\":3}\n")
+	}
+	preflight, err := http.NewRequestWithContext(t.Context(), http.MethodOptions, address, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	preflight.Header.Set("Origin", "https://app.example")
+	resp, err := http.DefaultClient.Do(preflight)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if resp.Body.Close(); resp.StatusCode != http.StatusNoContent {
+		t.Errorf("the preflight of an allowed page got %s", resp.Status)
 	}
 	belay(t, "list", address).fails(4, "401")
 	belay(t, "list", token+"!", address).fails(4, "401")

@@ -72,6 +72,12 @@ func TestFormAtTerminal(t *testing.T) {
 	u.atTerminal(order...).on("count (", ctrlC).screen(130).has(t, "interrupted")
 }
 
+func TestChoosingSeveral(t *testing.T) {
+	newUser(t).atTerminal(onStdio("call", "pizza")...).
+		on("with commas between, optional): ", "ham, eg\r").on(`did you mean "egg"?`, "ham, egg\r").on("Send?", "\r").
+		screen(0).has(t, "ham: Smoked ham", "accept map[toppings:[ham egg]]")
+}
+
 func TestPageNeedsConsent(t *testing.T) {
 	u := newUser(t)
 	u.env = append(u.env, "PATH=", "BROWSER=") // No browser is to be found.
@@ -112,6 +118,16 @@ func TestInputAtTerminal(t *testing.T) {
 	if screen.has(t, "<4711>"); strings.Count(screen.String(), "4711") != 1 {
 		t.Errorf("the PIN was echoed:\n%s", screen)
 	}
+}
+
+func TestInputHasItsDefault(t *testing.T) {
+	u := newUser(t)
+	u.write(".mcp.json", fmt.Sprintf(`{"inputs": [{"id": "zone", "default": "north"}],
+		"servers": {"s": {"command": [%q, "serve"], "env": {"A": "<${input:zone}>"}}}}`, self))
+	args := []string{"call", "s", "env", "name=A"}
+	u.start(args...).prints("<north>\n")
+	u.atTerminal(args...).on("zone [north]: ", "\r").screen(0).has(t, "<north>")
+	u.atTerminal(args...).on("zone [north]: ", ctrlD).screen(2).has(t, "no value was given")
 }
 
 func TestProxyPassesOnCancellationAndStops(t *testing.T) {

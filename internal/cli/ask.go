@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/belay-mcp/belay/auth/browser"
 	"github.com/belay-mcp/belay/internal/cli/arguments"
 	"github.com/belay-mcp/belay/internal/cli/console"
+	"github.com/belay-mcp/belay/internal/oauthhttp"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -50,8 +50,8 @@ func (a *asker) ask(ctx context.Context, req *mcp.ElicitRequest) (*mcp.ElicitRes
 
 // visit shows a page's address, and opens it only if the user agrees.
 func (a *asker) visit(ctx context.Context, address string) (*mcp.ElicitResult, error) {
-	page, err := url.Parse(address)
-	if err != nil || !isHTTP(address) {
+	page, err := oauthhttp.Parse(address)
+	if err != nil {
 		a.Err.Printf("Declined, since %q is not a web page.\n", address)
 		return action("decline"), nil
 	}

@@ -1,23 +1,15 @@
 package cli
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay-mcp/belay/internal/cli/arguments"
 	"github.com/belay-mcp/belay/internal/cli/suggest"
-	"github.com/belay-mcp/belay/internal/hostconfig"
 	"github.com/belay-mcp/belay/mcp"
 	"github.com/belay-mcp/belay/tasks"
 )
-
-// largestInput is the SDK's own limit for one message.
-const largestInput = mcp.DefaultMaxEventSize
 
 func (a *app) callCommand() *cobra.Command {
 	var detach, unchecked bool
@@ -36,25 +28,22 @@ one of them is "-".`,
   belay call search 'filter:={"open":true}' -- ./server
   echo '{"a":1,"b":2}' | belay call --json add -- ./server`,
 		RunE: a.run(func(ctx context.Context, cmd *cobra.Command, args []string) error {
-			t, words, err := a.target(ctx, cmd, args)
+			t, tool, words, err := a.targetAnd(ctx, cmd, args, "tool")
 			if err != nil {
 				return err
-			}
-			if len(words) == 0 {
-				return failf(exitUsage, `no tool given; "belay list" shows them`)
 			}
 			return a.withSession(ctx, t, func(session *mcp.ClientSession) error {
 				var schema arguments.Schema
 				if !unchecked {
-					if schema, err = toolSchema(ctx, session, words[0]); err != nil {
+					if schema, err = toolSchema(ctx, session, tool); err != nil {
 						return err
 					}
 				}
-				input, err := a.arguments(ctx, words[0], schema, words[1:])
+				input, err := a.arguments(ctx, tool, schema, words)
 				if err != nil {
 					return err
 				}
-				return a.call(a.showProgress(ctx), session, &mcp.CallToolParams{Name: words[0], Arguments: input}, detach)
+				return a.call(a.showProgress(ctx), session, &mcp.CallToolParams{Name: tool, Arguments: input}, detach)
 			})
 		}),
 	}
@@ -78,40 +67,6 @@ func toolSchema(ctx context.Context, session *mcp.ClientSession, name string) (a
 		names = append(names, tool.Name)
 	}
 	return arguments.Schema{}, withCode(exitUsage, suggest.Unknown("tool", name, names))
-}
-
-// arguments returns those of a tool or prompt, from words and standard input.
-func (a *app) arguments(ctx context.Context, name string, schema arguments.Schema, words []string) (map[string]any, error) {
-	var base map[string]any
-	if slices.Contains(words, "-") || len(words) == 0 && a.Piped() && schema.Expects() {
-		var err error
-		if base, err = a.readArguments(ctx); err != nil {
-			return nil, failf(exitUsage, "standard input: %w", err)
-		}
-	}
-	object, err := schema.Object(base, slices.DeleteFunc(words, func(word string) bool { return word == "-" }))
-	if err != nil {
-		return nil, failf(exitUsage, "%w\n  %s(%s)", err, name, schema.Signature())
-	}
-	return object, nil
-}
-
-func (a *app) readArguments(ctx context.Context) (map[string]any, error) {
-	hint := time.AfterFunc(2*time.Second, func() { a.notef("Waiting for arguments as JSON on standard input.") })
-	defer hint.Stop()
-	data, err := a.ReadAll(ctx, largestInput)
-	if err == nil {
-		data, err = hostconfig.Text(data)
-	}
-	if err != nil || len(bytes.TrimSpace(data)) == 0 {
-		return nil, err
-	}
-	value, err := arguments.Decode(string(data))
-	object, ok := value.(map[string]any)
-	if err == nil && !ok {
-		err = errors.New("the arguments must be a JSON object")
-	}
-	return object, err
 }
 
 func (a *app) call(ctx context.Context, session *mcp.ClientSession, params *mcp.CallToolParams, detach bool) error {

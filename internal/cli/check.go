@@ -46,7 +46,10 @@ Without it, the checks of cancellation, progress and DELETE are skipped.`,
 				return err
 			}
 			if len(words) > 0 {
-				opts.Tool, opts.Arguments = words[0], checkArguments(words[0], words[1:])
+				opts.Tool = words[0]
+				opts.Arguments = func(inputSchema any) (map[string]any, error) {
+					return parseArguments(opts.Tool, arguments.NewSchema(inputSchema), nil, words[1:])
+				}
 			}
 			return a.check(ctx, t, opts, checkLevels[:slices.Index(failLevels, failOn)+1])
 		}),
@@ -77,17 +80,6 @@ func validateCheckFlags(opts check.Options, failOn string) error {
 		return fmt.Errorf("--patience %v is not positive", opts.Patience)
 	}
 	return nil
-}
-
-func checkArguments(tool string, words []string) func(any) (map[string]any, error) {
-	return func(inputSchema any) (map[string]any, error) {
-		schema := arguments.NewSchema(inputSchema)
-		object, err := schema.Object(nil, words)
-		if err != nil {
-			return nil, failf(exitUsage, "%w\n  %s(%s)", err, tool, schema.Signature())
-		}
-		return object, nil
-	}
 }
 
 func (a *app) check(ctx context.Context, t *target, opts check.Options, failing []check.Level) error {
@@ -125,7 +117,7 @@ func checkFailure(t *target, err error) error {
 		return withCode(exitUsage, suggest.Unknown("tool", unknown.Tool, unknown.Listed))
 	}
 	if errors.Is(err, check.ErrUnauthorized) {
-		return failf(exitAuth, "connecting to %s: %w\nLog in with \"belay login\", or give a credential with --header", t.Name, err)
+		return failf(exitAuth, "connecting to %s: %w\n%s", t.Name, err, loginHint)
 	}
 	return failf(exitConnection, "connecting to %s: %w", t.Name, err)
 }
@@ -139,8 +131,7 @@ func (a *app) checkTarget(t *target) (check.Target, func(), error) {
 		return check.Target{Start: func() (check.Process, error) {
 			cmd := t.command()
 			if a.trace { // Otherwise each of many starts would show its banner.
-				relay := a.Err.Lines(t.Name + ": ")
-				cmd.Stderr, a.relays = relay, append(a.relays, relay)
+				a.relayStderr(t, cmd)
 			}
 			return check.StartCommand(cmd)
 		}}, func() {}, nil

@@ -11,9 +11,15 @@ import (
 	"os"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/belay-mcp/belay/internal/cli/suggest"
 	"github.com/belay-mcp/belay/internal/hostconfig"
 )
+
+func (a *app) configFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&a.config, "config", os.Getenv("BELAY_CONFIG"), "the configuration `file` that names servers (default: $BELAY_CONFIG, or those of known hosts)")
+}
 
 // entries yields the servers of --config, or else those of the hosts' usual files. A
 // file is not read until those before it are used up.

@@ -4,11 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/oauth2"
 
 	"github.com/belay-mcp/belay/internal/cli/console"
+	"github.com/belay-mcp/belay/internal/oauthhttp"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -52,7 +55,7 @@ func codeOf(err error) exitCode {
 	if f, ok := errors.AsType[failure](err); ok {
 		return f.code
 	}
-	if hasStatus(err, http.StatusUnauthorized, http.StatusForbidden) {
+	if _, refused := errors.AsType[*oauth2.RetrieveError](err); refused || hasStatus(err, http.StatusUnauthorized, http.StatusForbidden) {
 		return exitAuth
 	}
 	if _, ok := errors.AsType[*jsonrpc.Error](err); ok && !errors.Is(err, mcp.ErrNotDelivered) {
@@ -63,13 +66,10 @@ func codeOf(err error) exitCode {
 
 func hasStatus(err error, statuses ...int) bool {
 	refusal, ok := errors.AsType[*mcp.HTTPError](err)
-	for _, status := range statuses {
-		if ok && refusal.StatusCode == status {
-			return true
-		}
-	}
-	return false
+	return ok && slices.Contains(statuses, refusal.StatusCode)
 }
+
+const loginHint = `Log in with "belay login", or give a credential with --header.`
 
 // report shows the error that cmd ended with, if any.
 func (a *app) report(cmd *cobra.Command, err error) exitCode {
@@ -83,7 +83,10 @@ func (a *app) report(cmd *cobra.Command, err error) exitCode {
 	}
 	code := codeOf(err)
 	if hasStatus(err, http.StatusUnauthorized) {
-		a.Err.Printf("Log in with \"belay login\", or give a credential with --header.\n")
+		a.Err.Printf("%s\n", loginHint)
+	}
+	if errors.Is(err, oauthhttp.ErrForbidden) {
+		a.Err.Printf("For \"belay login\", those options are --allow-http and --allow-private.\n")
 	}
 	if answer, ok := errors.AsType[*jsonrpc.Error](err); ok && code == exitFailed {
 		a.reportAnswer(answer)

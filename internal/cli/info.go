@@ -62,8 +62,12 @@ func (a *app) showInfo(t *target, info *mcp.InitializeResult) error {
 
 // describeCapabilities returns a list such as "logging, tools (listChanged)".
 func describeCapabilities(capabilities *mcp.ServerCapabilities) (string, error) {
+	data, err := json.Marshal(capabilities)
+	if err != nil {
+		return "", err
+	}
 	var all map[string]map[string]json.RawMessage
-	if err := json.Unmarshal([]byte(compact(capabilities)), &all); err != nil {
+	if err := json.Unmarshal(data, &all); err != nil {
 		return "", err
 	}
 	names := slices.Sorted(maps.Keys(all))

@@ -172,18 +172,3 @@ func (a *app) showCatalog(c *catalog, full bool) {
 		a.notef("The server lists nothing.")
 	}
 }
-
-// textSchema describes arguments that are all text, as those of a prompt are.
-func textSchema(all []*mcp.PromptArgument) arguments.Schema {
-	properties, required := map[string]any{}, []any{}
-	for _, argument := range all {
-		if argument == nil {
-			continue
-		}
-		properties[argument.Name] = map[string]any{"type": "string", "description": argument.Description}
-		if argument.Required {
-			required = append(required, argument.Name)
-		}
-	}
-	return arguments.NewSchema(map[string]any{"properties": properties, "required": required, "additionalProperties": false})
-}

@@ -36,19 +36,22 @@ That client's secret, if it has one, is read from $BELAY_CLIENT_SECRET.`,
 			}
 			if settings.ClientID != "" {
 				settings.ClientSecret = os.Getenv("BELAY_CLIENT_SECRET")
+			} else if settings.Issuer != "" {
+				return failf(exitUsage, "--issuer says whose client --client-id names, and there is no --client-id")
 			}
 			return a.login(ctx, t, dir, settings, a.browserLogin(!noBrowser))
 		}),
 	}
 	a.targetFlags(cmd)
 	flags := cmd.Flags()
-	flags.DurationVar(&a.timeout, "timeout", 0, "give up after this long (default: five minutes in the browser)")
+	flags.DurationVar(&a.timeout, "timeout", 0, "give up after this long (default: a minute to connect, and five in the browser)")
 	flags.BoolVar(&noBrowser, "no-browser", false, "only print the address to visit")
 	flags.StringArrayVar(&settings.Scopes, "scope", nil, "a `scope` to ask for, in place of those that the server suggests")
 	flags.StringVar(&settings.ClientID, "client-id", "", "the `id` of a client that is already registered")
 	flags.StringVar(&settings.Issuer, "issuer", "", "the `URL` of the only authorization server to show that client to")
 	flags.StringVar(&settings.MetadataURL, "client-metadata-url", "", "the `URL` of a client ID metadata document")
 	flags.StringVar(&settings.RedirectURL, "redirect-url", "http://127.0.0.1:8976/callback", "the loopback `URL` that the browser returns to")
+	flags.BoolVar(&settings.AllowHTTP, "allow-http", false, "allow a login over plain HTTP, where tokens can be read")
 	flags.BoolVar(&settings.AllowPrivate, "allow-private", false, "allow an authorization server on a private network")
 	return cmd
 }
@@ -147,6 +150,6 @@ func (a *app) logoutCommand() *cobra.Command {
 			return nil
 		}),
 	}
-	a.targetFlags(cmd)
+	a.nameFlags(cmd)
 	return cmd
 }

@@ -54,8 +54,9 @@ that dependency on Belay and keeps its types the same as the module's.`,
 	flags.BoolVar(&undo, "undo", false, "move the module back to the official SDK")
 	flags.StringVar(&options.Source, "source", defaultSource(), "the `directory` of a checkout of Belay, or a version or branch to fetch")
 	flags.BoolVar(&options.NoShim, "no-shim", false, "leave dependencies on the official SDK")
-	flags.BoolVar(&a.json, "json", false, "print JSON")
+	a.jsonFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("undo", "source")
+	cmd.MarkFlagsMutuallyExclusive("undo", "no-shim")
 	return cmd
 }
 

@@ -18,15 +18,12 @@ func (a *app) promptCommand() *cobra.Command {
 		Example: `  belay prompt https://example.com/mcp review language=go
   belay prompt --json review language=go -- ./server`,
 		RunE: a.run(func(ctx context.Context, cmd *cobra.Command, args []string) error {
-			t, words, err := a.target(ctx, cmd, args)
+			t, name, words, err := a.targetAnd(ctx, cmd, args, "prompt")
 			if err != nil {
 				return err
 			}
-			if len(words) == 0 {
-				return failf(exitUsage, `no prompt given; "belay list" shows them`)
-			}
 			return a.withSession(ctx, t, func(session *mcp.ClientSession) error {
-				params, err := a.promptParams(ctx, session, words[0], words[1:])
+				params, err := a.promptParams(ctx, session, name, words)
 				if err != nil {
 					return err
 				}

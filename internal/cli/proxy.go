@@ -43,6 +43,9 @@ host. If $BELAY_PROXY_TOKEN is set, clients must send it as a bearer token.`,
 			if !all && targets[0].URL != "" && !cmd.Flags().Changed("listen") {
 				o.stdio = true
 			}
+			if o.stdio && len(o.origins)+len(o.hosts) > 0 {
+				return failf(exitUsage, "--allow-origin and --allow-host are for serving HTTP; give --listen")
+			}
 			upstreams := make([]mcpproxy.Upstream, len(targets))
 			for i, t := range targets {
 				if upstreams[i], err = a.upstream(t, o); err != nil {

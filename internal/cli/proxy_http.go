@@ -34,7 +34,7 @@ func (a *app) serveHTTP(ctx context.Context, server *mcp.Server, o proxyOptions)
 	var handler http.Handler = sessions
 	if token := os.Getenv("BELAY_PROXY_TOKEN"); token != "" {
 		a.Secrets.Add(token)
-		handler = requireToken(token)(handler)
+		handler = requireToken(token, handler)
 	} else if address, ok := listener.Addr().(*net.TCPAddr); ok && !address.IP.IsLoopback() {
 		a.Err.Printf("%s anyone who can reach %s can use the servers behind it; set BELAY_PROXY_TOKEN\n", console.Yellow("warning:"), address)
 	}
@@ -69,11 +69,18 @@ func listenAddress(address string) string {
 	return address
 }
 
-func requireToken(want string) func(http.Handler) http.Handler {
-	return auth.RequireBearerToken(func(_ context.Context, token string, _ *http.Request) (*auth.TokenInfo, error) {
+func requireToken(want string, next http.Handler) http.Handler {
+	guarded := auth.RequireBearerToken(func(_ context.Context, token string, _ *http.Request) (*auth.TokenInfo, error) {
 		if subtle.ConstantTimeCompare([]byte(token), []byte(want)) != 1 {
 			return nil, auth.ErrInvalidToken
 		}
 		return &auth.TokenInfo{Expiration: time.Now().Add(time.Hour)}, nil
-	}, nil)
+	}, nil)(next)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodOptions { // A browser's preflight has no token, and reaches no server.
+			next.ServeHTTP(w, r)
+		} else {
+			guarded.ServeHTTP(w, r)
+		}
+	})
 }

@@ -19,14 +19,11 @@ func (a *app) readCommand() *cobra.Command {
   belay read 'users://{id}/profile' id=7 -- ./server
   belay read --raw docs file:///logo.png > logo.png`,
 		RunE: a.run(func(ctx context.Context, cmd *cobra.Command, args []string) error {
-			t, words, err := a.target(ctx, cmd, args)
+			t, uri, words, err := a.targetAnd(ctx, cmd, args, "URI")
 			if err != nil {
 				return err
 			}
-			if len(words) == 0 {
-				return failf(exitUsage, `no URI given; "belay list" shows them`)
-			}
-			uri, err := a.expandURI(ctx, words[0], words[1:])
+			uri, err = a.expandURI(ctx, uri, words)
 			if err != nil {
 				return err
 			}

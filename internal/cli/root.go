@@ -74,6 +74,7 @@ Exit codes: 0 success, 1 the server reported a failure, 2 usage, 3 connection,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.PersistentFlags().BoolVarP(&a.quiet, "quiet", "q", false, "show no progress, logs or notes")
 	root.SetOut(a.Out)
 	root.SetErr(a.Err)
 	root.AddCommand(
@@ -118,9 +119,11 @@ func (a *app) run(work func(ctx context.Context, cmd *cobra.Command, args []stri
 	}
 }
 
+func (a *app) jsonFlag(cmd *cobra.Command) { cmd.Flags().BoolVar(&a.json, "json", false, "print JSON") }
+
 // resultFlags adds the flags of a command that ends with a result.
 func (a *app) resultFlags(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&a.json, "json", false, "print JSON")
+	a.jsonFlag(cmd)
 	cmd.Flags().DurationVar(&a.timeout, "timeout", 0, "give up after this long, such as 30s (default: a minute to connect, then no limit)")
 }
 

@@ -50,7 +50,7 @@ func (a *app) noteSecrets(s hostconfig.Server) {
 	}
 }
 
-// noteURL finds a password and secret parameters, if text is a URL.
+// noteURL finds credentials and secret parameters, if text is a URL.
 func (a *app) noteURL(text string) {
 	u, err := url.Parse(text)
 	if err != nil {
@@ -58,8 +58,12 @@ func (a *app) noteURL(text string) {
 	}
 	if password, ok := u.User.Password(); ok {
 		a.Secrets.Add(password)
+	} else {
+		a.Secrets.Add(u.User.Username()) // Alone, it is usually a token.
 	}
 	for name, values := range u.Query() {
-		a.noteSecret(name, values[0])
+		for _, value := range values {
+			a.noteSecret(name, value)
+		}
 	}
 }

@@ -51,7 +51,7 @@ the same name, that name is the first one's.`,
 		}),
 	}
 	a.configFlag(cmd)
-	cmd.Flags().BoolVar(&a.json, "json", false, "print JSON")
+	a.jsonFlag(cmd)
 	return cmd
 }
 

@@ -2,12 +2,8 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/url"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/belay-mcp/belay/auth"
@@ -29,16 +25,8 @@ func (a *app) withSession(ctx context.Context, t *target, use func(*mcp.ClientSe
 	if err != nil {
 		return err
 	}
-	connecting := ctx
-	if a.timeout == 0 && (login == nil || !a.Interactive()) { // A login takes the user's time.
-		var cancel context.CancelFunc
-		connecting, cancel = context.WithTimeout(ctx, connectTimeout)
-		defer cancel()
-	}
-	session, err := a.connect(connecting, client, t, login)
-	if err != nil && connecting.Err() != nil {
-		return failf(exitTimeout, "%s did not answer within %v; --timeout sets another limit", t.Name, connectTimeout)
-	} else if err != nil {
+	session, err := a.connect(ctx, client, t, login)
+	if err != nil {
 		return err
 	}
 	return a.closeAfter(session, use(session))
@@ -53,8 +41,36 @@ func (a *app) closeAfter(session *mcp.ClientSession, err error) error {
 	return err
 }
 
-// connect opens a session, and sets t.Transport if that was not known.
+// clockKey finds, in a context, the timer that ends it at connectTimeout.
+type clockKey struct{}
+
+// offTheClock returns fetch with the user's time not counted towards connectTimeout.
+func offTheClock(fetch auth.AuthorizationCodeFetcher) auth.AuthorizationCodeFetcher {
+	return func(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
+		if clock, ok := ctx.Value(clockKey{}).(*time.Timer); ok && clock.Stop() {
+			defer clock.Reset(connectTimeout)
+		}
+		return fetch(ctx, args)
+	}
+}
+
+// connect opens a session in bounded time, and sets t.Transport if that was not known.
 func (a *app) connect(ctx context.Context, client *mcp.Client, t *target, login auth.OAuthHandler) (*mcp.ClientSession, error) {
+	if a.timeout > 0 {
+		return a.handshake(ctx, client, t, login)
+	}
+	connecting, cancel := context.WithCancel(ctx)
+	defer cancel()
+	clock := time.AfterFunc(connectTimeout, cancel)
+	defer clock.Stop()
+	session, err := a.handshake(context.WithValue(connecting, clockKey{}, clock), client, t, login)
+	if err != nil && connecting.Err() != nil && ctx.Err() == nil {
+		return nil, failf(exitTimeout, "%s did not answer within %v; --timeout sets another limit", t.Name, connectTimeout)
+	}
+	return session, err
+}
+
+func (a *app) handshake(ctx context.Context, client *mcp.Client, t *target, login auth.OAuthHandler) (*mcp.ClientSession, error) {
 	options := &mcp.ClientSessionOptions{ProtocolVersion: a.revision}
 	session, err := client.Connect(ctx, a.transportTo(t, login), options)
 	switch {
@@ -81,60 +97,4 @@ func (a *app) connect(ctx context.Context, client *mcp.Client, t *target, login 
 		return nil, a.closeAfter(session, failf(exitConnection, "%s answered in revision %s, not %s", t.Name, got, a.revision))
 	}
 	return session, nil
-}
-
-func (a *app) newClient() (*mcp.Client, error) {
-	capabilities := &mcp.ClientCapabilities{Elicitation: &mcp.ElicitationCapabilities{
-		Form: new(mcp.FormElicitationCapabilities), URL: new(mcp.URLElicitationCapabilities),
-	}}
-	if len(a.roots) > 0 {
-		capabilities.RootsV2 = new(mcp.RootCapabilities)
-	}
-	client := mcp.NewClient(identity(), &mcp.ClientOptions{
-		Logger:                a.logger(),
-		Capabilities:          capabilities,
-		ElicitationHandler:    a.newAsker().ask,
-		LoggingMessageHandler: a.showLog,
-		GracePeriod:           time.Second,
-	})
-	for _, dir := range a.roots {
-		path, err := filepath.Abs(dir)
-		if err != nil {
-			return nil, withCode(exitLocal, err)
-		}
-		uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
-		client.AddRoots(&mcp.Root{Name: filepath.Base(path), URI: uri.String()})
-	}
-	return client, nil
-}
-
-func (a *app) showLog(_ context.Context, req *mcp.LoggingMessageRequest) {
-	text, ok := req.Params.Data.(string)
-	if !ok {
-		text = compact(req.Params.Data)
-	}
-	a.notef("%s %s", console.Dim("["+string(req.Params.Level)+"]"), text)
-}
-
-// showProgress returns a context under which calls show their progress.
-func (a *app) showProgress(ctx context.Context) context.Context {
-	if a.quiet {
-		return ctx
-	}
-	return mcp.WithProgress(ctx, func(p *mcp.ProgressNotificationParams) {
-		if p.Total > 0 {
-			a.Status(fmt.Sprintf("%.0f%% %s", 100*p.Progress/p.Total, p.Message))
-		} else {
-			a.Status(fmt.Sprintf("%v %s", p.Progress, p.Message))
-		}
-	})
-}
-
-// compact returns, for display, a value that was decoded from JSON.
-func compact(v any) string {
-	text, err := json.Marshal(v)
-	if err != nil {
-		return fmt.Sprint(v)
-	}
-	return string(text)
 }

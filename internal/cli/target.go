@@ -2,11 +2,7 @@ package cli
 
 import (
 	"context"
-	"maps"
 	"net/http"
-	"net/url"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -16,6 +12,7 @@ import (
 
 	"github.com/belay-mcp/belay/internal/cli/suggest"
 	"github.com/belay-mcp/belay/internal/hostconfig"
+	"github.com/belay-mcp/belay/internal/oauthhttp"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -28,19 +25,23 @@ type target struct {
 
 var httpTransports = []string{hostconfig.HTTP, hostconfig.SSE}
 
+// nameFlags adds the flags that say how to find a target by its name.
+func (a *app) nameFlags(cmd *cobra.Command) {
+	a.configFlag(cmd)
+	cmd.Flags().StringArrayVar(&a.inputs, "input", nil, "the value of a configuration file's ${input:id}, as `id=value`")
+	cmd.ValidArgsFunction = a.completeTarget
+}
+
 // targetFlags adds the flags that say how to find and reach a target.
 func (a *app) targetFlags(cmd *cobra.Command) {
-	a.configFlag(cmd)
+	a.nameFlags(cmd)
 	flags := cmd.Flags()
-	flags.StringArrayVar(&a.inputs, "input", nil, "the value of a configuration file's ${input:id}, as `id=value`")
 	flags.StringArrayVarP(&a.headers, "header", "H", nil, "an HTTP header, as `'Name: value'`")
 	flags.StringVar(&a.transport, "transport", "", "the transport to use, `http|sse`, in place of finding out")
 	flags.StringVar(&a.revision, "revision", "", "the protocol `revision` to insist on, such as 2025-11-25")
 	flags.BoolVar(&a.trace, "trace", false, "show every message on standard error, with secrets redacted")
-	flags.BoolVarP(&a.quiet, "quiet", "q", false, "show no progress, logs or notes")
 	completeFlag(cmd, "transport", httpTransports)
 	completeFlag(cmd, "revision", mcp.SupportedProtocolVersions())
-	cmd.ValidArgsFunction = a.completeTarget
 }
 
 // target returns the server that a command's arguments name, and the other arguments.
@@ -79,9 +80,21 @@ func (a *app) onlyTarget(ctx context.Context, cmd *cobra.Command, args []string)
 	return t, err
 }
 
+// targetAnd is target for a command whose next argument names a kind of thing, such
+// as "tool". It returns that name apart from the arguments after it.
+func (a *app) targetAnd(ctx context.Context, cmd *cobra.Command, args []string, kind string) (t *target, name string, rest []string, err error) {
+	if t, rest, err = a.target(ctx, cmd, args); err != nil {
+		return nil, "", nil, err
+	}
+	if len(rest) == 0 {
+		return nil, "", nil, failf(exitUsage, `no %s given; "belay list" shows them`, kind)
+	}
+	return t, rest[0], rest[1:], nil
+}
+
 func isHTTP(text string) bool {
-	u, err := url.Parse(text)
-	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
+	_, err := oauthhttp.Parse(text)
+	return err == nil
 }
 
 // newTarget applies the flags to server, and tells the console of its secrets.
@@ -106,8 +119,8 @@ var (
 )
 
 func (a *app) prepareHTTP(t *target) error {
-	u, err := url.Parse(t.URL)
-	if err != nil || !isHTTP(t.URL) {
+	u, err := oauthhttp.Parse(t.URL)
+	if err != nil {
 		return failf(exitUsage, "%q is not an http or https URL", t.URL)
 	}
 	if t.Name == "" {
@@ -137,34 +150,4 @@ func (a *app) prepareHTTP(t *target) error {
 		a.noteHeader(name, value)
 	}
 	return nil
-}
-
-// command returns a new command, not yet started, for a target that has one.
-func (t *target) command() *exec.Cmd {
-	cmd := exec.Command(t.program(), t.Command[1:]...)
-	cmd.Dir = t.Dir
-	cmd.Env = cmd.Environ()
-	for _, name := range slices.Sorted(maps.Keys(t.Env)) {
-		cmd.Env = append(cmd.Env, name+"="+t.Env[name])
-	}
-	return cmd
-}
-
-// program looks for the command in the PATH that its entry sets, which package exec
-// would not. Like that package, it passes over relative directories.
-func (t *target) program() string {
-	name := t.Command[0]
-	if filepath.Base(name) != name {
-		return name
-	}
-	for _, dir := range filepath.SplitList(t.Env["PATH"]) {
-		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil && filepath.IsAbs(dir) {
-			return path
-		}
-	}
-	return name
-}
-
-func (a *app) configFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&a.config, "config", os.Getenv("BELAY_CONFIG"), "the configuration `file` that names servers (default: $BELAY_CONFIG, or those of known hosts)")
 }

@@ -68,7 +68,7 @@ func rewrite(name string, source []byte, from, to string) ([]byte, error) {
 		if !slices.Contains(shared, pkg) {
 			return nil, unsuited("%s: %s has no package %s", start, to, pkg)
 		}
-		changed = slices.Concat(changed[:start.Offset], []byte(strconv.Quote(to+"/"+pkg)), changed[start.Offset+len(spec.Path.Value):])
+		changed = slices.Concat(changed[:start.Offset], []byte(strconv.Quote(to+"/"+pkg)), changed[files.Position(spec.Path.End()).Offset:])
 	}
 	if formatted, err := format.Source(source); err != nil || !bytes.Equal(formatted, source) {
 		return changed, nil

@@ -2,6 +2,8 @@ package migrate
 
 import (
 	"errors"
+	"go/parser"
+	"go/token"
 	"strings"
 	"testing"
 )
@@ -21,4 +23,25 @@ func TestRewrite(t *testing.T) {
 	if !errors.Is(err, ErrUnsuited) || !strings.Contains(err.Error(), "p.go:2:8") {
 		t.Errorf("a package that only Belay has gave %v", err)
 	}
+}
+
+// FuzzRewrite checks that a file which parsed still does, and imports only Belay.
+func FuzzRewrite(f *testing.F) {
+	f.Add("package p\n\nimport (\n\t\"a\"\n\tm \"" + official + "/mcp\" // why\n)\n")
+	f.Add("package p\n//line x.go:9\nimport `" + official + "/\rauth`")
+	f.Fuzz(func(t *testing.T, source string) {
+		changed, err := rewrite("p.go", []byte(source), official, belay)
+		if err != nil {
+			return
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), "p.go", changed, parser.ImportsOnly)
+		if err != nil {
+			t.Fatalf("%q: %v", changed, err)
+		}
+		for _, spec := range file.Imports {
+			if strings.HasPrefix(spec.Path.Value[1:], official+"/") {
+				t.Errorf("%q still imports %s", changed, spec.Path.Value)
+			}
+		}
+	})
 }

@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/oauth2"
+
 	"github.com/belay-mcp/belay/auth"
 	"github.com/belay-mcp/belay/auth/browser"
 	"github.com/belay-mcp/belay/auth/tokenfile"
@@ -34,6 +36,7 @@ type loginSettings struct {
 	MetadataURL  string   `json:"clientMetadataUrl,omitempty"`
 	RedirectURL  string   `json:"redirectUrl"`
 	Scopes       []string `json:"scopes,omitempty"`
+	AllowHTTP    bool     `json:"allowHttp,omitempty"`
 	AllowPrivate bool     `json:"allowPrivate,omitempty"`
 }
 
@@ -92,11 +95,11 @@ func (a *app) browserLogin(open bool) auth.AuthorizationCodeFetcher {
 func (a *app) loginHandler(s loginSettings, dir string, fetch auth.AuthorizationCodeFetcher) (auth.OAuthHandler, error) {
 	config := &auth.AuthorizationCodeHandlerConfig{
 		RedirectURL:              s.RedirectURL,
-		AuthorizationCodeFetcher: fetch,
+		AuthorizationCodeFetcher: offTheClock(fetch),
 		RequestRefreshToken:      true,
 		AcceptUnadvertisedIss:    true,
 		TokenStore:               tokenfile.New(dir),
-		Network:                  auth.NetworkPolicy{AllowPrivate: s.AllowPrivate},
+		Network:                  auth.NetworkPolicy{AllowHTTP: s.AllowHTTP, AllowPrivate: s.AllowPrivate},
 		ScopeFilter: func(suggested []string) []string {
 			if len(s.Scopes) > 0 {
 				return slices.Clone(s.Scopes)
@@ -129,6 +132,11 @@ func (a *app) loginHandler(s loginSettings, dir string, fetch auth.Authorization
 
 // codedLogin gives the errors of a login their exit code.
 type codedLogin struct{ auth.OAuthHandler }
+
+func (l codedLogin) TokenSource(ctx context.Context) (oauth2.TokenSource, error) {
+	source, err := l.OAuthHandler.TokenSource(ctx)
+	return source, withCode(exitAuth, err)
+}
 
 func (l codedLogin) Authorize(ctx context.Context, req *http.Request, resp *http.Response) error {
 	return withCode(exitAuth, l.OAuthHandler.Authorize(ctx, req, resp))
