@@ -52,3 +52,49 @@ func TestModernErrorIsNoReasonToFallBack(t *testing.T) {
 		wantEqual(t, methods.all(), []string{"server/discover"})
 	})
 }
+
+func TestClientTakesAVersionThatTheServerNames(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		cs, err := mcp.NewClient(testImpl, nil).Connect(t.Context(), link{}.transport(t, echoServer(nil)), &mcp.ClientSessionOptions{ProtocolVersion: "2030-01-01"})
+		must(t, err)
+		defer cs.Close()
+		wantEqual(t, cs.InitializeResult().ProtocolVersion, revisionModern)
+	})
+}
+
+func TestClientLeavesAServerThatPicksAnUnknownVersion(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		_, err := mcp.NewClient(testImpl, nil).Connect(t.Context(), scriptedServer(func(req *jsonrpc.Request) string {
+			return resultLine(req.ID, `{"protocolVersion":"2020-01-01"}`)
+		}), &mcp.ClientSessionOptions{ProtocolVersion: revisionLegacy})
+		wantFailure(t, err, "unsupported protocol version", "2020-01-01")
+	})
+}
+
+// It answers the probe only after the client has given up on it and sent initialize.
+func TestModernServerThatIsSlowToStartIsStillFound(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		var probe jsonrpc.ID
+		cs := connect(t, mcp.NewClient(testImpl, nil), scriptedServer(func(req *jsonrpc.Request) string {
+			if req.Method == "server/discover" {
+				probe = req.ID
+				return ""
+			}
+			return errorLine(req.ID, jsonrpc.CodeMethodNotFound, "null") + "\n" + resultLine(probe, modernWelcome)
+		}), "")
+		wantEqual(t, cs.InitializeResult().ProtocolVersion, revisionModern)
+	})
+}
+
+func TestDiscoverIsForModernSessions(t *testing.T) {
+	onLinks(t, func(t *testing.T, l link) {
+		res, err := l.connect(t, echoServer(&mcp.ServerOptions{Instructions: "Echo."}), nil).Discover(t.Context(), nil)
+		if l.version != revisionModern {
+			wantCode(t, err, jsonrpc.CodeMethodNotFound)
+			return
+		}
+		must(t, err)
+		wantEqual(t, res.Instructions, "Echo.")
+		wantEqual(t, res.SupportedVersions, mcp.SupportedProtocolVersions())
+	})
+}

@@ -249,3 +249,29 @@ func TestReconnectOverLegacySSE(t *testing.T) {
 		callTool(t, cs, "echo", "{}")
 	})
 }
+
+func TestSessionThatCannotBeMendedEndsWithBothCauses(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		s := echoServer(nil)
+		opts := &mcp.ClientOptions{Reconnect: &mcp.ReconnectOptions{MaxAttempts: 2}}
+		cs := connect(t, mcp.NewClient(testImpl, opts), sseTransportTo(serveHTTP(t, newSSEHandler(s, nil))), "")
+		must(t, s.Shutdown(t.Context()))
+		settle()
+		for _, err := range []error{tryTool(t.Context(), cs, "echo"), cs.Wait(), cs.Notify(t.Context(), "example/note", nil)} {
+			wantErrorIs(t, err, mcp.ErrConnectionClosed)
+			wantFailure(t, err, "lost through", "reconnecting failed", "shutting down")
+		}
+	})
+}
+
+func TestDeadlineHoldsWhileTheServerIsDown(t *testing.T) {
+	onSites(t, mcp.ReconnectOptions{MaxAttempts: -1}, func(t *testing.T, site *serverSite, cs *mcp.ClientSession) {
+		site.crash()
+		time.Sleep(time.Minute)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		start := time.Now()
+		wantErrorIs(t, tryTool(ctx, cs, "work"), context.DeadlineExceeded)
+		wantEqual(t, time.Since(start), time.Minute)
+	})
+}

@@ -122,3 +122,15 @@ func TestRunningCallIsNotBlamedForAnUnsentOne(t *testing.T) {
 		wantEqual(t, errors.Is(err, mcp.ErrNotDelivered), false)
 	})
 }
+
+// The first round ran, so a refusal of the second is no reason to begin again.
+func TestRefusedLaterRoundDoesNotRepeatTheCall(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		s, opts := interviewServer(1), userAnswering(acceptWithName("Ada"))
+		s.SetCallLimits(mcp.CallLimits{PerSecond: 1})
+		opts.Reconnect = new(mcp.ReconnectOptions)
+		start := time.Now()
+		wantCode(t, tryTool(t.Context(), modernPipe.connect(t, s, opts), "interview"), mcp.CodeUnavailable)
+		wantEqual(t, time.Since(start), 0)
+	})
+}

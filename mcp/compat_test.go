@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
 	"testing"
 	"testing/synctest"
 
@@ -28,7 +27,7 @@ func TestErrorsKeepTheirPhrasesAndTypes(t *testing.T) {
 		transport := link{http: &mcp.StreamableHTTPOptions{MaxRequestBodyBytes: 1000}}.transport(t, s)
 		cs := connect(t, mcp.NewClient(testImpl, nil), transport, revisionLegacy)
 		wantFailure(t, tryTool(t.Context(), cs, "elicit"), "does not support", "elicitation")
-		_, err := slices.Collect(s.Sessions())[0].Elicit(t.Context(), &mcp.ElicitParams{Message: "?"})
+		_, err := onlySession(t, s).Elicit(t.Context(), &mcp.ElicitParams{Message: "?"})
 		wantFailure(t, err, "does not support", "elicitation")
 		wantCode(t, tryTool(t.Context(), cs, "coded"), 1234)
 		wantFailure(t, tryTool(t.Context(), cs, fmt.Sprintf("%2000s", "")), "request body exceeds 1000 bytes")
@@ -64,7 +63,7 @@ func TestSessionsAreKeys(t *testing.T) {
 		cs := legacyHTTP.connect(t, s, nil)
 		callTool(t, cs, "count", "{}")
 		callTool(t, cs, "count", "{}")
-		wantEqual(t, calls[slices.Collect(s.Sessions())[0]], 2)
+		wantEqual(t, calls[onlySession(t, s)], 2)
 	})
 }
 

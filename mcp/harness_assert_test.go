@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -104,3 +105,20 @@ func wantValid(t *testing.T, schema, value any) {
 	must(t, err)
 	must(t, resolved.Validate(both.Value))
 }
+
+// wantPanic checks that f panics, with a value whose text has each of parts.
+func wantPanic(t *testing.T, f func(), parts ...string) {
+	t.Helper()
+	defer func() {
+		t.Helper()
+		if value := recover(); value == nil {
+			t.Errorf("no panic, want one with %q", parts)
+		} else {
+			wantContains(t, fmt.Sprint(value), parts...)
+		}
+	}()
+	f()
+}
+
+// errorOf returns the error of a call whose result does not matter.
+func errorOf[T any](_ T, err error) error { return err }

@@ -106,3 +106,11 @@ func connectAs(t *testing.T, user string, transport mcp.StreamableClientTranspor
 	transport.SetHeader("Authorization", "Bearer "+user)
 	return connect(t, mcp.NewClient(testImpl, opts), &transport, "")
 }
+
+// callableClient returns the server's side of a legacy session, which can call its client.
+func callableClient(t *testing.T, version string, opts *mcp.ClientOptions) *mcp.ServerSession {
+	t.Helper()
+	s := echoServer(nil)
+	link{version: version}.connect(t, s, opts)
+	return onlySession(t, s)
+}

@@ -98,3 +98,8 @@ func (r *rawClient) want(status int, reply rawReply, parts ...string) rawReply {
 	wantContains(r.t, reply.body, parts...)
 	return reply
 }
+
+// modernCallHeaders returns the headers that a modern call of tool must have.
+func modernCallHeaders(tool string) []string {
+	return []string{"Mcp-Protocol-Version", revisionModern, "Mcp-Method", "tools/call", "Mcp-Name", tool}
+}

@@ -16,9 +16,9 @@ const (
 	initializedLine = `{"jsonrpc":"2.0","method":"notifications/initialized"}`
 	modernMeta      = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}`
 	legacyWelcome   = `{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"old","version":"1"}}`
+	modernWelcome   = `{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{"listChanged":true}}}`
+	doneResult      = `{"content":[{"type":"text","text":"done"}]}`
 )
-
-const doneResult = `{"content":[{"type":"text","text":"done"}]}`
 
 func initializeLine(version string) string {
 	return `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"` + version + `","capabilities":{},"clientInfo":{"name":"raw","version":"1"}}}`
@@ -75,4 +75,20 @@ func answerCalls(in io.Reader, out io.Writer, answer func(*jsonrpc.Request) stri
 			}
 		}
 	}
+}
+
+func errorLine(id jsonrpc.ID, code int, data string) string {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%v,"error":{"code":%d,"message":"no","data":%s}}`, id, code, data)
+}
+
+// connectToModernScript connects to a modern server that answers every call after the
+// first as answer says.
+func connectToModernScript(t *testing.T, opts *mcp.ClientOptions, answer func(*jsonrpc.Request) string) *mcp.ClientSession {
+	t.Helper()
+	return connect(t, mcp.NewClient(testImpl, opts), scriptedServer(func(req *jsonrpc.Request) string {
+		if req.Method == "server/discover" {
+			return resultLine(req.ID, modernWelcome)
+		}
+		return answer(req)
+	}), revisionModern)
 }

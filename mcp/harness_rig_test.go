@@ -174,11 +174,7 @@ func (r *rig) method() string {
 // ss returns the server's one session.
 func (r *rig) ss() *mcp.ServerSession {
 	r.Helper()
-	all := slices.Collect(r.server.Sessions())
-	if len(all) != 1 {
-		r.Fatalf("the server has %d sessions, want 1", len(all))
-	}
-	return all[0]
+	return onlySession(r.T, r.server)
 }
 
 func (r *rig) callerSession() eitherSession {

@@ -140,12 +140,7 @@ func (s *publishedSchema) checkLog(t *testing.T, log string) map[string]bool {
 		if strays != nil {
 			t.Errorf("the revision lacks %q in %s", strays, text)
 		}
-	}
-	// A write is logged when it is done, which may be after its answer was read.
-	for line := range strings.Lines(log) {
-		direction, text, _ := strings.Cut(line, ": ")
-		var msg map[string]any
-		if json.Unmarshal([]byte(text), &msg) == nil && msg["result"] != nil {
+		if msg["result"] != nil {
 			s.checkResult(t, calls[fmt.Sprint(direction != "read", msg["id"])], msg["result"])
 		}
 	}

@@ -2,6 +2,8 @@ package mcp_test
 
 import (
 	"context"
+	"slices"
+	"testing"
 	"time"
 
 	"github.com/belay-mcp/belay/mcp"
@@ -67,4 +69,26 @@ func fixedResource(context.Context, *mcp.ReadResourceRequest) (*mcp.ReadResource
 
 func emptyPrompt(context.Context, *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
 	return new(mcp.GetPromptResult), nil
+}
+
+// onlySession returns the one session that s has.
+func onlySession(t *testing.T, s *mcp.Server) *mcp.ServerSession {
+	t.Helper()
+	all := slices.Collect(s.Sessions())
+	if len(all) != 1 {
+		t.Fatalf("the server has %d sessions, want 1", len(all))
+	}
+	return all[0]
+}
+
+// answering returns middleware that answers one method with f, and passes on the rest.
+func answering(method string, f func(context.Context, mcp.Request) (mcp.Result, error)) mcp.Middleware {
+	return func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, name string, req mcp.Request) (mcp.Result, error) {
+			if name == method {
+				return f(ctx, req)
+			}
+			return next(ctx, name, req)
+		}
+	}
 }

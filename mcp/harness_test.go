@@ -82,3 +82,9 @@ func (b *transcript) Write(p []byte) (int, error) {
 }
 
 func (b *transcript) String() string { return strings.Join(b.all(), "") }
+
+// textLogger returns a logger and what it has written.
+func textLogger() (*slog.Logger, *transcript) {
+	log := new(transcript)
+	return slog.New(slog.NewTextHandler(log, nil)), log
+}

@@ -77,3 +77,15 @@ func TestOriginsAreChecked(t *testing.T) {
 		wantContains(t, events.String(), "event: endpoint")
 	})
 }
+
+func TestCrossOriginProtectionIsAsked(t *testing.T) {
+	const app, other = "https://app.example.com", "https://other.example.com"
+	inBubble(t, func(t *testing.T) {
+		protection := http.NewCrossOriginProtection()
+		must(t, protection.AddTrustedOrigin(app))
+		raw := newRawClient(t, echoServer(nil), &mcp.StreamableHTTPOptions{CrossOriginProtection: protection}).open(revisionLegacy)
+		raw.want(http.StatusOK, raw.post(pingLine, "Origin", app))
+		raw.want(http.StatusForbidden, raw.post(pingLine, "Origin", other, "Authorization", "Bearer token"))
+		raw.want(http.StatusForbidden, raw.do(http.MethodGet, "", "Origin", other)) // which it would pass by itself
+	})
+}

@@ -3,7 +3,9 @@ package mcp_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
@@ -111,4 +113,67 @@ func TestEventsAreFlushedThroughAWrapper(t *testing.T) {
 		wantContains(t, events.String(), "example/early")
 		time.Sleep(time.Second)
 	})
+}
+
+func TestPOSTThatCannotBeServedIsToldWhy(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		raw := newRawClient(t, echoServer(nil), nil).open(revisionLegacy)
+		raw.want(http.StatusUnsupportedMediaType, raw.post(pingLine, "Content-Type", "text/plain"), "Content-Type")
+		raw.want(http.StatusBadRequest, raw.post(pingLine, "Accept", "text/html"), "Accept")
+		raw.want(http.StatusBadRequest, raw.do(http.MethodGet, "", "Accept", "application/json"), "Accept")
+		raw.want(http.StatusBadRequest, raw.post(""), "non-empty")
+		raw.want(http.StatusBadRequest, raw.post(pingLine, "Mcp-Protocol-Version", "2020-01-01"), "Unsupported protocol version", revisionLegacy)
+		raw.want(http.StatusBadRequest, raw.post(modernCallLine("echo", "{}"), modernCallHeaders("echo")...), "-32022")
+		raw.want(http.StatusBadRequest, raw.do(http.MethodGet, "", "Last-Event-ID", "stream_1"), "replay unsupported")
+		wantEqual(t, raw.want(http.StatusMethodNotAllowed, raw.do(http.MethodPut, "")).header.Get("Allow"), "GET, POST, DELETE")
+		raw.want(http.StatusOK, raw.post(pingLine), `"result"`)
+
+		raw.session = ""
+		raw.want(http.StatusBadRequest, raw.post(modernCallLine("echo", "{}"), modernCallHeaders("echo")...), "-32022", `"supported":["2025-11-25"`)
+		wantEqual(t, raw.want(http.StatusBadRequest, raw.post("{nonsense"), "-32700").header.Get("Mcp-Session-Id"), "")
+
+		raw = newRawClient(t, nil, nil)
+		raw.want(http.StatusBadRequest, raw.post(initializeLine(revisionLegacy)), "no server")
+	})
+}
+
+func TestBodyOfUnknownLengthIsLimitedToo(t *testing.T) {
+	h := newHandler(t, echoServer(nil), &mcp.StreamableHTTPOptions{Stateless: true, MaxRequestBodyBytes: 100})
+	for _, test := range []struct {
+		handler      http.Handler
+		size, status int
+	}{
+		{h, 100, http.StatusOK},
+		{h, 101, http.StatusRequestEntityTooLarge},
+		{http.MaxBytesHandler(h, 99), 100, http.StatusRequestEntityTooLarge},
+	} {
+		req, w := httptest.NewRequest(http.MethodPost, "/", io.MultiReader(strings.NewReader(paddedPing(test.size)))), httptest.NewRecorder()
+		req.Header.Set("Content-Type", "application/json")
+		test.handler.ServeHTTP(w, req)
+		wantEqual(t, w.Code, test.status)
+	}
+}
+
+func TestEachMessagePostedAloneIsSummarized(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		var seen journal[string]
+		raw := newRawClient(t, echoServer(nil), &mcp.StreamableHTTPOptions{OnRequestSummary: func(_ context.Context, s mcp.StreamableHTTPRequestSummary) {
+			seen.add(fmt.Sprintf("%q %v %t %t", s.Method, s.RequestID.Raw(), s.IsNotification, s.IsResponse))
+		}}).open(revisionMarch)
+		raw.post(`{"jsonrpc":"2.0","id":9,"result":{}}`)
+		raw.post(batchOfPings(2))
+		wantEqual(t, seen.all(), []string{`"initialize" 0 false false`, `"notifications/initialized" <nil> true false`, `"" <nil> false true`})
+	})
+}
+
+func TestStreamKeepAliveCanBeSetOrTurnedOff(t *testing.T) {
+	for quiet, comments := range map[time.Duration]int{20 * time.Second: 3, -1: 0} {
+		inBubble(t, func(t *testing.T) {
+			raw := newRawClient(t, echoServer(nil), &mcp.StreamableHTTPOptions{StreamKeepAlive: quiet}).open(revisionLegacy)
+			events, _ := raw.stream(http.MethodGet, "")
+			opening := events.String()
+			time.Sleep(70 * time.Second)
+			wantEqual(t, strings.Count(strings.TrimPrefix(events.String(), opening), ":"), comments)
+		})
+	}
 }

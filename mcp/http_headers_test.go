@@ -50,7 +50,7 @@ func TestArgumentsAreRepeatedInHeaders(t *testing.T) {
 }
 
 func TestHeadersMustAgreeWithTheBody(t *testing.T) {
-	right := []string{"Mcp-Protocol-Version", revisionModern, "Mcp-Method", "tools/call", "Mcp-Name", "route", "Mcp-Param-Region", "eu"}
+	right := slices.Clip(append(modernCallHeaders("route"), "Mcp-Param-Region", "eu"))
 	inBubble(t, func(t *testing.T) {
 		var runs atomic.Int32
 		raw := newRawClient(t, routedServer(&runs), modernHTTP.http)
@@ -145,4 +145,37 @@ func FuzzHeaderValueIsChecked(f *testing.F) {
 		h.ServeHTTP(w, req)
 		wantEqual(t, w.Code == http.StatusOK, value == "eu" || value == "=?base64?ZXU=?=")
 	})
+}
+
+func TestGatewayChecksHeadersForToolsThatItDoesNotHave(t *testing.T) {
+	schemas := map[string]string{
+		"route": `{"properties":{"region":{"type":["string","null"],"x-mcp-header":"Region"}}}`,
+		"wrong": `{"properties":{"region":{"type":["string","array"],"x-mcp-header":"Region"}}}`,
+	}
+	inBubble(t, func(t *testing.T) {
+		s := echoServer(nil)
+		s.AddReceivingMiddleware(answering("tools/call", func(_ context.Context, req mcp.Request) (mcp.Result, error) {
+			call := req.(*mcp.CallToolRequest)
+			return textResult("passed on"), mcp.CheckParamHeaders(call, json.RawMessage(schemas[call.Params.Name]))
+		}))
+		raw := newRawClient(t, s, modernHTTP.http)
+		post := func(tool, region string) rawReply {
+			return raw.post(modernCallLine(tool, `{"region":"eu"}`), append(modernCallHeaders(tool), "Mcp-Param-Region", region)...)
+		}
+		raw.want(http.StatusOK, post("route", "eu"), "passed on")
+		raw.want(http.StatusBadRequest, post("route", "us"), "-32020")
+		raw.want(http.StatusOK, post("wrong", "eu"), "invalid parameter header annotations")
+		raw.want(http.StatusOK, raw.post(callLine(1, "route", `{"region":"eu"}`)), "passed on") // A legacy request has none.
+	})
+}
+
+func TestHeaderThatIsSentTwiceIsRefused(t *testing.T) {
+	req, w := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(modernCallLine("echo", "{}"))), httptest.NewRecorder()
+	req.Header = http.Header{
+		"Content-Type": {"application/json"}, "Mcp-Protocol-Version": {revisionModern},
+		"Mcp-Method": {"tools/call"}, "Mcp-Name": {"echo", "other"},
+	}
+	newHandler(t, echoServer(nil), modernHTTP.http).ServeHTTP(w, req)
+	wantEqual(t, w.Code, http.StatusBadRequest)
+	wantContains(t, w.Body.String(), "-32020", "more than one Mcp-Name")
 }

@@ -2,6 +2,7 @@ package mcp_test
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"regexp"
 	"strings"
@@ -74,5 +75,46 @@ func TestDroppedStreamsAreReplayed(t *testing.T) {
 		wantEqual(t, strings.Count(missed.String(), "list_changed"), 1)
 		wantContains(t, missed.String(), "prompts/list_changed")
 		raw.want(http.StatusBadRequest, raw.do(http.MethodGet, "", "Last-Event-ID", "nonsense"))
+	})
+}
+
+// A failingStore is an EventStore whose writes fail while it is down.
+type failingStore struct {
+	mcp.EventStore
+	down atomic.Bool
+}
+
+var errStoreDown = errors.New("the store is down")
+
+func (s *failingStore) Open(ctx context.Context, session, stream string) error {
+	if s.down.Load() {
+		return errStoreDown
+	}
+	return s.EventStore.Open(ctx, session, stream)
+}
+
+func (s *failingStore) Append(ctx context.Context, session, stream string, data []byte) error {
+	if s.down.Load() {
+		return errStoreDown
+	}
+	return s.EventStore.Append(ctx, session, stream, data)
+}
+
+func TestEventStoreThatFailsCostsNoSession(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		s, store := echoServer(nil), &failingStore{EventStore: mcp.NewMemoryEventStore(nil)}
+		addTextTool(s, "break", func(context.Context, *mcp.CallToolRequest) (string, error) {
+			store.down.Store(true)
+			return "still answered", nil
+		})
+		logger, log := textLogger()
+		raw := newRawClient(t, s, &mcp.StreamableHTTPOptions{EventStore: store, Logger: logger}).open(revisionLegacy)
+		raw.want(http.StatusOK, raw.post(callLine(1, "break", "{}")), "still answered")
+		settle()
+		wantContains(t, log.String(), errStoreDown.Error())
+		raw.want(http.StatusServiceUnavailable, raw.post(pingLine), "event store")
+		raw.want(http.StatusServiceUnavailable, raw.do(http.MethodGet, ""), "event store")
+		store.down.Store(false)
+		raw.want(http.StatusOK, raw.post(pingLine), `"result"`)
 	})
 }

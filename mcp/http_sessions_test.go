@@ -3,6 +3,7 @@ package mcp_test
 import (
 	"context"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -91,6 +92,36 @@ func TestVanishedClientsAreForgotten(t *testing.T) {
 			wantEqual(t, len(slices.Collect(s.Sessions())), test.left)
 			wantEqual(t, len(causes.all()), clients-test.left)
 			wantErrorIs(t, causes.all()[0], mcp.ErrSessionIdle)
+		})
+	}
+}
+
+func TestSessionBelongsToTheUserWhoOpenedIt(t *testing.T) {
+	runInBubble(t, "streamable", func(t *testing.T) {
+		web := serveHTTP(t, authenticated(newHandler(t, echoServer(nil), nil)))
+		cs := connectAs(t, "ada", *transportTo(web), nil)
+		raw := &rawClient{t: t, web: web, session: cs.ID()}
+		for _, method := range []string{http.MethodPost, http.MethodGet, http.MethodDelete} {
+			raw.want(http.StatusForbidden, raw.do(method, pingLine, "Authorization", "Bearer bo"))
+		}
+		must(t, cs.Ping(t.Context(), nil))
+	})
+	runInBubble(t, "SSE", func(t *testing.T) {
+		raw := &rawClient{t: t, web: serveHTTP(t, authenticated(newSSEHandler(echoServer(nil), nil)))}
+		events, _ := raw.stream(http.MethodGet, "", "Authorization", "Bearer ada")
+		raw.web.URL += regexp.MustCompile(`/\?sessionid=\w+`).FindString(events.String())
+		raw.want(http.StatusForbidden, raw.post(pingLine, "Authorization", "Bearer bo"))
+		raw.want(http.StatusAccepted, raw.post(pingLine, "Authorization", "Bearer ada"))
+	})
+}
+
+func TestServerChoosesTheSessionID(t *testing.T) {
+	for _, id := range []string{"chosen", ""} {
+		runInBubble(t, id, func(t *testing.T) {
+			s := echoServer(&mcp.ServerOptions{GetSessionID: func() string { return id }})
+			cs := connect(t, mcp.NewClient(testImpl, nil), legacyHTTP.transport(t, s), "")
+			wantEqual(t, cs.ID(), id)
+			callTool(t, cs, "echo", "{}")
 		})
 	}
 }

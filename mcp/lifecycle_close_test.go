@@ -30,28 +30,19 @@ func TestCloseOfAnIdleSessionIsImmediate(t *testing.T) {
 }
 
 func TestCloseLetsRequestsFinish(t *testing.T) {
-	t.Run("caller", func(t *testing.T) {
-		onRoutes(t, everyRoute, func(r *rig) {
-			r.work = workFor(3 * time.Second)
-			r.start()
-			call := r.begin(context.Background(), "slow")
-			r.wantTook(3*time.Second, r.callerSession().Close)
-			r.wantAnswer(call, "slow", 3*time.Second)
-			r.wantOutcomes(r.callee, mcp.OutcomeAnswered)
-			r.wantNoLogs()
+	for name, session := range map[string]func(*rig) eitherSession{"caller": (*rig).callerSession, "callee": (*rig).calleeSession} {
+		t.Run(name, func(t *testing.T) {
+			onRoutes(t, everyRoute, func(r *rig) {
+				r.work = workFor(3 * time.Second)
+				r.start()
+				call := r.begin(context.Background(), "slow")
+				r.wantTook(3*time.Second, session(r).Close)
+				r.wantAnswer(call, "slow", 3*time.Second)
+				r.wantOutcomes(r.callee, mcp.OutcomeAnswered)
+				r.wantNoLogs()
+			})
 		})
-	})
-	t.Run("callee", func(t *testing.T) {
-		onRoutes(t, everyRoute, func(r *rig) {
-			r.work = workFor(3 * time.Second)
-			r.start()
-			call := r.begin(context.Background(), "slow")
-			r.wantTook(3*time.Second, r.calleeSession().Close)
-			r.wantAnswer(call, "slow", 3*time.Second)
-			r.wantOutcomes(r.callee, mcp.OutcomeAnswered)
-			r.wantNoLogs()
-		})
-	})
+	}
 }
 
 func TestCloseEndsHandlersAfterTheGracePeriod(t *testing.T) {

@@ -191,9 +191,9 @@ func TestConnectKeepsItsDeadlineBeforeTheHandshake(t *testing.T) {
 
 // scriptedAnswers are what a server says to each step of a handshake.
 var scriptedAnswers = map[string]*jsonrpc.Response{
-	"modern":     {Result: []byte(`{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{"listChanged":true}}}`)},
+	"modern":     {Result: []byte(modernWelcome)},
 	"not modern": {Error: &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "unknown"}},
-	"legacy":     {Result: []byte(`{"protocolVersion":"2025-11-25","capabilities":{},"serverInfo":{"name":"s","version":"1"}}`)},
+	"legacy":     {Result: []byte(legacyWelcome)},
 	"ignore":     nil,
 }
 
@@ -268,5 +268,21 @@ func TestConnectsContextDoesNotBoundTheSession(t *testing.T) {
 		}
 		time.Sleep(time.Minute)
 		r.wantAnswer(r.call(context.Background(), "later"), "later", 0)
+	})
+}
+
+// A lateTransport takes a minute to connect, whatever its context says.
+type lateTransport struct{ mcp.Transport }
+
+func (l lateTransport) Connect(ctx context.Context) (mcp.Connection, error) {
+	time.Sleep(time.Minute)
+	return l.Transport.Connect(ctx)
+}
+
+func TestConnectionThatComesTooLateIsClosed(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		near, far := net.Pipe()
+		wantConnectTimeout(t, mcp.NewClient(testImpl, nil), lateTransport{handwritten.NewConn(near, near)}, "", time.Second)
+		wantErrorIs(t, errorOf(far.Read(make([]byte, 1))), io.EOF)
 	})
 }

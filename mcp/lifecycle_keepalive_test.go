@@ -21,14 +21,7 @@ func (r *rig) keepAlive() {
 
 // onPing has the callee answer pings with what f returns.
 func (r *rig) onPing(f func(context.Context) error) {
-	r.onReceipt(func(next mcp.MethodHandler) mcp.MethodHandler {
-		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
-			if method == "ping" {
-				return nil, f(ctx)
-			}
-			return next(ctx, method, req)
-		}
-	})
+	r.onReceipt(answering("ping", func(ctx context.Context, _ mcp.Request) (mcp.Result, error) { return nil, f(ctx) }))
 }
 
 func neverAnswer(ctx context.Context) error {

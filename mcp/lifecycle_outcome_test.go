@@ -3,6 +3,7 @@ package mcp_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -104,5 +105,54 @@ func TestAnswerThatRacesItsCancellation(t *testing.T) {
 				r.Errorf("call %v got an answer that the callee reported as lost", o.ID)
 			}
 		}
+	})
+}
+
+func TestAfterOutcomeRunsJustBeforeTheObservers(t *testing.T) {
+	onRoutes(t, route.cancellable, func(r *rig) {
+		var seen journal[mcp.OutcomeKind]
+		r.work = func(ctx context.Context, o workOrder) (string, error) {
+			if !mcp.AfterOutcome(ctx, func(o mcp.Outcome) {
+				wantEqual(r.T, len(r.callee.outcomesOf(r.method())), len(seen.all()))
+				seen.add(o.Kind)
+			}) {
+				r.Error("a handler's context was refused")
+			}
+			return workAsTold(ctx, o)
+		}
+		r.start()
+		r.call(context.Background(), "slow")
+		r.call(r.within(time.Second), "block")
+		r.wantOutcomes(r.callee, seen.all()...)
+		wantEqual(r.T, seen.all(), []mcp.OutcomeKind{mcp.OutcomeAnswered, mcp.OutcomeCancelled})
+		wantEqual(r.T, mcp.AfterOutcome(context.Background(), nil), false)
+	})
+}
+
+func TestInFlightTellsAQueuedRequestFromARunningOne(t *testing.T) {
+	onRoutes(t, func(rt route) bool { return !rt.overHTTP() }, func(r *rig) {
+		r.serverOpts.Limits.MaxConcurrentRequests, r.clientOpts.Limits.MaxConcurrentRequests = 1, 1
+		r.work = workFor(time.Second)
+		r.start()
+		r.begin(context.Background(), "first")
+		r.begin(context.Background(), "second")
+		var phases []mcp.RequestPhase
+		for _, status := range r.calleeSession().InFlight() {
+			phases = append(phases, status.Phase)
+		}
+		slices.Sort(phases)
+		wantEqual(r.T, phases, []mcp.RequestPhase{mcp.PhaseQueued, mcp.PhaseRunning})
+	})
+}
+
+func TestToolsOwnFailureIsInItsOutcome(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		var seen witness
+		s := echoServer(nil)
+		s.AddObserver(seen.observe)
+		addOutputTool(s, "fail", &mcp.CallToolResult{IsError: true}, any(nil))
+		callTool(t, modernPipe.connect(t, s, nil), "fail", "{}")
+		settle()
+		wantFailure(t, seen.outcomesOf("tools/call")[0].Err, "the tool reported an error")
 	})
 }

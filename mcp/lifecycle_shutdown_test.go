@@ -131,3 +131,16 @@ func TestRunClosesWhenItsContextEnds(t *testing.T) {
 		r.wantAnswer(call, "slow", 3*time.Second)
 	})
 }
+
+func TestServerThatHasShutDownTakesNoSessions(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		s := echoServer(nil)
+		must(t, s.Shutdown(t.Context()))
+		end, _ := mcp.NewInMemoryTransports()
+		wantErrorIs(t, s.Run(t.Context(), end), mcp.ErrConnectionClosed)
+		raw := newRawClient(t, s, nil)
+		raw.want(http.StatusServiceUnavailable, raw.post(initializeLine(revisionLegacy)), "shutting down")
+		raw = &rawClient{t: t, web: serveHTTP(t, newSSEHandler(s, nil))}
+		raw.want(http.StatusServiceUnavailable, raw.do(http.MethodGet, ""), "shutting down")
+	})
+}

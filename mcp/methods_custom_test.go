@@ -46,9 +46,7 @@ func TestCustomNotificationsGoBothWays(t *testing.T) {
 func TestCallSendsAnyMethod(t *testing.T) {
 	onLinks(t, func(t *testing.T, l link) {
 		s := echoServer(nil)
-		must(t, mcp.AddReceivingCustomMethod(s, "example/shout", func(_ context.Context, _ *mcp.ServerSession, p *noteParams) (*noteResult, error) {
-			return &noteResult{Text: strings.ToUpper(p.Text)}, nil
-		}))
+		must(t, mcp.AddReceivingCustomMethod(s, "example/shout", shout))
 		addTextTool(s, "roots", func(ctx context.Context, req *mcp.CallToolRequest) (string, error) {
 			var res struct {
 				mcp.ResultBase
@@ -70,4 +68,25 @@ func TestCallSendsAnyMethod(t *testing.T) {
 			wantEqual(t, textOf(callTool(t, cs, "roots", "{}")), "[]")
 		}
 	})
+}
+
+func TestCustomMethodIsCalledOnceItIsRegistered(t *testing.T) {
+	onLinks(t, func(t *testing.T, l link) {
+		s, c := echoServer(nil), mcp.NewClient(testImpl, nil)
+		must(t, mcp.AddReceivingCustomMethod(s, "example/shout", shout))
+		cs := connect(t, c, l.transport(t, s), l.version)
+		call := func() (*noteResult, error) {
+			return mcp.CallCustomMethod[*noteParams, *noteResult](t.Context(), cs, "example/shout", &noteParams{Text: "hi"})
+		}
+		wantFailure(t, errorOf(call()), "AddSendingCustomMethod")
+		wantFailure(t, mcp.AddSendingCustomMethod[*noteParams, *noteResult](c, "ping"), "standard")
+		must(t, mcp.AddSendingCustomMethod[*noteParams, *noteResult](c, "example/shout"))
+		res, err := call()
+		must(t, err)
+		wantEqual(t, res.Text, "HI")
+	})
+}
+
+func shout(_ context.Context, _ *mcp.ServerSession, p *noteParams) (*noteResult, error) {
+	return &noteResult{Text: strings.ToUpper(p.Text)}, nil
 }

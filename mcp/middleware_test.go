@@ -94,3 +94,64 @@ func TestToolMiddlewareWrapsToolsAlone(t *testing.T) {
 		wantEqual(t, order, []string{"a", "b", "c"})
 	})
 }
+
+func TestClientsMiddlewareSeesAndAnswersWhatItSends(t *testing.T) {
+	onLinks(t, func(t *testing.T, l link) {
+		c := mcp.NewClient(testImpl, nil)
+		c.AddSendingMiddleware(answering("tools/call", func(_ context.Context, req mcp.Request) (mcp.Result, error) {
+			wantEqual(t, req.GetID().IsValid() || req.GetExtra() != nil || !mcp.HasParams(req), false)
+			wantEqual(t, req.GetParams().GetMeta()[mcp.MetaKeyProtocolVersion] != nil, l.version == revisionModern)
+			return textResult("kept"), nil
+		}))
+		cs := connect(t, c, l.transport(t, echoServer(nil)), l.version)
+		wantEqual(t, textOf(callTool(t, cs, "echo", "{}")), "kept")
+		var own struct {
+			mcp.ResultBase
+			Content json.RawMessage `json:"content"`
+		}
+		must(t, cs.Call(t.Context(), "tools/call", &noteParams{}, &own))
+		wantJSON(t, own.Content, `[{"type":"text","text":"kept"}]`)
+	})
+}
+
+func TestMiddlewareThatPassesOnTheWrongThingGetsAnError(t *testing.T) {
+	rewriting := func(method string, req mcp.Request) mcp.Middleware {
+		return func(next mcp.MethodHandler) mcp.MethodHandler {
+			return answering("tools/call", func(ctx context.Context, _ mcp.Request) (mcp.Result, error) { return next(ctx, method, req) })(next)
+		}
+	}
+	wrongResult := answering("tools/call", func(context.Context, mcp.Request) (mcp.Result, error) { return new(mcp.ListToolsResult), nil })
+	for reason, misuse := range map[string]func(*mcp.Server, *mcp.Client){
+		"passed on a *mcp.ServerRequest": func(s *mcp.Server, _ *mcp.Client) {
+			s.AddReceivingMiddleware(rewriting("tools/call", new(mcp.ListToolsRequest)))
+		},
+		`not found: "example/other"`: func(s *mcp.Server, _ *mcp.Client) {
+			s.AddReceivingMiddleware(rewriting("example/other", new(mcp.CallToolRequest)))
+		},
+		"without its session": func(_ *mcp.Server, c *mcp.Client) {
+			c.AddSendingMiddleware(rewriting("tools/call", new(mcp.ClientRequest[*mcp.CallToolParams])))
+		},
+		"returned a *mcp.ListToolsResult": func(_ *mcp.Server, c *mcp.Client) { c.AddSendingMiddleware(wrongResult) },
+	} {
+		runInBubble(t, reason, func(t *testing.T) {
+			s, c := echoServer(nil), mcp.NewClient(testImpl, nil)
+			misuse(s, c)
+			wantFailure(t, tryTool(t.Context(), connect(t, c, modernPipe.transport(t, s), revisionModern), "echo"), reason)
+		})
+	}
+}
+
+func TestMiddlewaresListsGetTheirCacheHints(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		s := echoServer(nil)
+		s.AddReceivingMiddleware(
+			answering("tools/list", func(context.Context, mcp.Request) (mcp.Result, error) { return new(mcp.ListToolsResult), nil }),
+			answering("prompts/list", func(context.Context, mcp.Request) (mcp.Result, error) { return new(mcp.ListPromptsResult), nil }))
+		cs := modernPipe.connect(t, s, nil)
+		for method, res := range map[string]mcp.CacheableResult{"tools/list": new(mcp.ListToolsResult), "prompts/list": new(mcp.ListPromptsResult)} {
+			must(t, cs.Call(t.Context(), method, nil, res))
+			wantEqual(t, res.GetCacheScope(), "public")
+			wantEqual(t, res.GetTTLMs(), 0)
+		}
+	})
+}

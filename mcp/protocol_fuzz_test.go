@@ -63,18 +63,13 @@ func FuzzClientSurvivesEveryResult(f *testing.F) {
 			t.Skip("it is not one line of JSON")
 		}
 		inBubble(t, func(t *testing.T) {
-			c := mcp.NewClient(testImpl, &mcp.ClientOptions{
+			opts := &mcp.ClientOptions{
 				Logger: quietLogger, Limits: mcp.Limits{MaxListPages: 3}, ElicitationHandler: userAnswering().ElicitationHandler,
 				CreateMessageHandler: func(context.Context, *mcp.CreateMessageRequest) (*mcp.CreateMessageResult, error) {
 					return &mcp.CreateMessageResult{Content: fullText}, nil
 				},
-			})
-			cs := connect(t, c, scriptedServer(func(req *jsonrpc.Request) string {
-				if req.Method == "server/discover" {
-					return resultLine(req.ID, `{"supportedVersions":["2026-07-28"]}`)
-				}
-				return resultLine(req.ID, result)
-			}), revisionModern)
+			}
+			cs := connectToModernScript(t, opts, func(req *jsonrpc.Request) string { return resultLine(req.ID, result) })
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
 			returned := func(_ any, err error) {

@@ -2,6 +2,7 @@ package mcp_test
 
 import (
 	"context"
+	"math"
 	"strings"
 	"testing"
 
@@ -117,5 +118,23 @@ func FuzzCursor(f *testing.F) {
 			}
 			wantEqual(t, names, all[len(all)-len(names):])
 		})
+	})
+}
+
+func TestFeatureThatIsWrongPanicsAndIsNotAdded(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		s, named := echoServer(nil), &mcp.Tool{Name: "wrong"}
+		wantPanic(t, func() { s.AddTool(nil, nil) }, "nil tool")
+		wantPanic(t, func() { s.AddTool(&mcp.Tool{InputSchema: math.NaN()}, nil) }, "input schema")
+		wantPanic(t, func() { s.AddTool(&mcp.Tool{InputSchema: objectSchema, OutputSchema: math.NaN()}, nil) }, "output schema")
+		wantPanic(t, func() { mcp.AddTool[any, any](s, nil, nil) }, "nil tool")
+		wantPanic(t, func() { mcp.AddTool[map[string]chan int, any](s, named, nil) }, `"wrong"`, "input schema")
+		wantPanic(t, func() { mcp.AddTool[any, []func()](s, named, nil) }, `"wrong"`, "output schema")
+		wantPanic(t, func() { s.AddResource(nil, nil) }, "nil resource")
+		wantPanic(t, func() { s.AddResource(&mcp.Resource{URI: "::"}, nil) }, `"::"`)
+		wantPanic(t, func() { s.AddResourceTemplate(nil, nil) }, "nil template")
+		cs := modernPipe.connect(t, s, nil)
+		wantEqual(t, toolNames(t, cs), []string{"echo"})
+		wantEqual(t, cs.InitializeResult().Capabilities.Resources, nil)
 	})
 }

@@ -1,11 +1,13 @@
 package mcp_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
@@ -122,5 +124,111 @@ func TestToolsAreNotOfferedToAModelThatTakesNone(t *testing.T) {
 		cs := connect(t, c, &mcp.LoggingTransport{Transport: l.transport(t, s), Writer: log}, l.version)
 		wantFailure(t, tryTool(t.Context(), cs, "agent"), "does not support sampling with tools")
 		wantEqual(t, strings.Contains(log.String(), "toolChoice"), false)
+	})
+}
+
+// sealingServer has a prompt and a resource that ask for a name, and keep a sealed
+// greeting meanwhile.
+func sealingServer(t *testing.T) *mcp.Server {
+	sealer, err := mcp.NewStateSealer(time.Minute, bytes.Repeat([]byte{1}, 32))
+	must(t, err)
+	round := func(req mcp.Request, answers mcp.InputResponseMap) (text, state string, err error) {
+		if resumed, err := sealer.Open(req, &text); err != nil {
+			return "", "", err
+		} else if resumed {
+			return fmt.Sprint(text, answers["who"].(*mcp.ElicitResult).Content["name"]), "", nil
+		}
+		state, err = sealer.Seal(req, "Hello, ")
+		return "", state, err
+	}
+	s, question := echoServer(nil), mcp.InputRequestMap{"who": nameForm}
+	s.AddPrompt(&mcp.Prompt{Name: "greet"}, func(_ context.Context, req *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
+		text, state, err := round(req, req.Params.InputResponses)
+		if state != "" {
+			return &mcp.GetPromptResult{InputRequests: question, RequestState: state}, nil
+		}
+		return &mcp.GetPromptResult{Description: text}, err
+	})
+	s.AddResourceTemplate(&mcp.ResourceTemplate{URITemplate: "file:///{x}"}, func(_ context.Context, req *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
+		text, state, err := round(req, req.Params.InputResponses)
+		if state != "" {
+			return &mcp.ReadResourceResult{InputRequests: question, RequestState: state}, nil
+		}
+		return &mcp.ReadResourceResult{Cacheable: mcp.Cacheable{TTLMs: 60_000}, Contents: []*mcp.ResourceContents{{Text: text}}}, err
+	})
+	return s
+}
+
+func TestPromptsAndResourcesAskForInput(t *testing.T) {
+	onLinks(t, func(t *testing.T, l link) {
+		cs := l.connect(t, sealingServer(t), userAnswering(acceptWithName("Ada"), acceptWithName("Bo"), acceptWithName("Cy")))
+		prompt, err := cs.GetPrompt(t.Context(), &mcp.GetPromptParams{Name: "greet"})
+		must(t, err)
+		wantEqual(t, prompt.Description, "Hello, Ada")
+		for _, want := range []string{"Hello, Bo", "Hello, Cy"} { // What depends on an answer is not cached.
+			res, err := cs.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: "file:///a"})
+			must(t, err)
+			wantEqual(t, res.Contents[0].Text, want)
+		}
+	})
+}
+
+func TestCallerMayMakeTheRoundsItself(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		opts, ctx := userAnswering(acceptWithName("Ada")), t.Context()
+		opts.MultiRoundTrip = &mcp.MultiRoundTripOptions{Disabled: true}
+		cs := modernHTTP.connect(t, sealingServer(t), opts)
+		asked, err := cs.ReadResource(ctx, &mcp.ReadResourceParams{URI: "file:///a"})
+		must(t, err)
+		wantEqual(t, asked.NeedsInput(), true)
+		answers, err := cs.Fulfill(ctx, asked.InputRequests)
+		must(t, err)
+		again := mcp.ReadResourceParams{URI: "file:///a", InputResponses: answers, RequestState: asked.RequestState}
+		res, err := cs.ReadResource(ctx, &again)
+		must(t, err)
+		wantEqual(t, res.NeedsInput(), false)
+		wantEqual(t, res.Contents[0].Text, "Hello, Ada")
+
+		// The state is sealed to the request that it came from.
+		again.URI = "file:///b"
+		wantCode(t, errorOf(cs.ReadResource(ctx, &again)), jsonrpc.CodeInvalidParams)
+		prompt, err := cs.GetPrompt(ctx, &mcp.GetPromptParams{Name: "greet", Arguments: map[string]string{"tone": "warm"}})
+		must(t, err)
+		wantEqual(t, prompt.NeedsInput(), true)
+		other := &mcp.GetPromptParams{Name: "greet", Arguments: map[string]string{"tone": "cold"}, InputResponses: answers, RequestState: prompt.RequestState}
+		wantCode(t, errorOf(cs.GetPrompt(ctx, other)), jsonrpc.CodeInvalidParams)
+	})
+}
+
+func TestResultThatCannotBeActedOnFailsItsCall(t *testing.T) {
+	many := mcp.InputRequestMap{}
+	for i := range 257 {
+		many[fmt.Sprint(i)] = new(mcp.ListRootsParams)
+	}
+	onLinks(t, func(t *testing.T, l link) {
+		s := echoServer(&mcp.ServerOptions{Logger: quietLogger})
+		cs := l.connect(t, s, nil)
+		for reason, res := range map[string]*mcp.CallToolResult{
+			"both content and":   {Content: []mcp.Content{fullText}, RequestState: "more"},
+			"nil":                {InputRequests: mcp.InputRequestMap{"a": nil}},
+			"257 input requests": {InputRequests: many},
+		} {
+			s.AddTool(&mcp.Tool{Name: "ask", InputSchema: objectSchema}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) { return res, nil })
+			wantFailure(t, tryTool(t.Context(), cs, "ask"), reason)
+		}
+	})
+}
+
+func TestDeadlineHoldsWhileTheUserThinks(t *testing.T) {
+	onLinks(t, func(t *testing.T, l link) {
+		cs := l.connect(t, interviewServer(1), &mcp.ClientOptions{Logger: quietLogger, ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+			time.Sleep(3 * time.Second)
+			return acceptWithName("Ada"), nil
+		}})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		start := time.Now()
+		wantErrorIs(t, tryTool(ctx, cs, "interview"), context.DeadlineExceeded)
+		wantEqual(t, time.Since(start), time.Second)
 	})
 }

@@ -3,8 +3,12 @@ package mcp_test
 import (
 	"context"
 	"log/slog"
+	"net/http"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -30,5 +34,45 @@ func TestLogsFollowTheLevelAskedFor(t *testing.T) {
 		}
 		settle()
 		wantJSON(t, heard.all(), `[["warning","app","loud",1,2],["debug","app","quiet",1,null],["warning","app","loud",1,2]]`)
+	})
+}
+
+func TestLogRecordThatComesTooSoonIsDropped(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		var heard journal[any]
+		s := echoServer(nil)
+		cs := legacyPipe.connect(t, s, &mcp.ClientOptions{LoggingMessageHandler: func(_ context.Context, req *mcp.LoggingMessageRequest) {
+			heard.add(jsonAt(req.Params.Data, "msg"))
+		}})
+		must(t, cs.SetLoggingLevel(t.Context(), &mcp.SetLoggingLevelParams{Level: "info"}))
+		logger := slog.New(mcp.NewLoggingHandler(onlySession(t, s), &mcp.LoggingHandlerOptions{MinInterval: time.Second}))
+		for _, message := range []string{"first", "too soon", "third"} {
+			logger.Info(message)
+			time.Sleep(time.Second / 2)
+		}
+		wantEqual(t, heard.all(), []any{"first", "third"})
+	})
+}
+
+func TestStatelessLegacyRequestIsSentInfoAndAbove(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		s := echoServer(nil)
+		addTextTool(s, "talk", func(ctx context.Context, req *mcp.CallToolRequest) (string, error) {
+			logger := slog.New(mcp.NewLoggingHandler(req.Session, nil))
+			logger.DebugContext(ctx, "quiet")
+			logger.InfoContext(ctx, "loud")
+			return req.ProtocolVersion(), nil
+		})
+		raw := newRawClient(t, s, modernHTTP.http)
+		reply := raw.want(http.StatusOK, raw.post(callLine(1, "talk", "{}")), "loud", revisionMarch) // which no header stands for
+		wantEqual(t, strings.Contains(reply.body, "quiet"), false)
+	})
+}
+
+func TestModernClientRefusesAnUnknownLevel(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		cs := modernPipe.connect(t, echoServer(nil), nil)
+		wantCode(t, cs.SetLoggingLevel(t.Context(), &mcp.SetLoggingLevelParams{Level: "loud"}), jsonrpc.CodeInvalidParams)
+		callTool(t, cs, "echo", "{}")
 	})
 }

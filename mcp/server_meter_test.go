@@ -2,6 +2,7 @@ package mcp_test
 
 import (
 	"context"
+	"fmt"
 	"testing"
 	"time"
 
@@ -59,5 +60,18 @@ func TestToolTimeouts(t *testing.T) {
 		wantEqual(t, textOf(callTool(t, cs, "nap", "{}")), "woken")
 		wantEqual(t, time.Since(start), time.Second)
 		wantEqual(t, textOf(callTool(t, cs, "sleep", "{}")), "rested")
+	})
+}
+
+func TestRateIsForEachUserOverAllTheirSessions(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		s := echoServer(nil)
+		s.SetCallLimits(mcp.CallLimits{PerSecond: 1})
+		transport := *transportTo(serveHTTP(t, authenticated(newHandler(t, s, nil))))
+		must(t, tryTool(t.Context(), connectAs(t, "ada", transport, nil), "echo"))
+		for i := range 70 { // enough for the table of callers to be swept
+			must(t, tryTool(t.Context(), connectAs(t, fmt.Sprint("user", i), transport, nil), "echo"))
+		}
+		wantCode(t, tryTool(t.Context(), connectAs(t, "ada", transport, nil), "echo"), mcp.CodeUnavailable)
 	})
 }

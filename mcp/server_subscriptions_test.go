@@ -2,11 +2,16 @@ package mcp_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -73,5 +78,65 @@ func TestBurstOfChangesIsAnnouncedOnce(t *testing.T) {
 		s.RemoveTools("tool0")
 		time.Sleep(time.Second)
 		wantEqual(t, len(news.all()), 1)
+	})
+}
+
+func TestNewsOfOneSessionReachesItsListenStreamsAlone(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		var mine, theirs journal[string]
+		s, ctx := echoServer(subscribable(mcp.ServerOptions{HasPrompts: true, HasResources: true})), t.Context()
+		for _, news := range []*journal[string]{&mine, &theirs} {
+			must(t, modernPipe.connect(t, s, listeningTo(news)).Subscribe(ctx, &mcp.SubscribeParams{URI: "file:///a"}))
+		}
+		ss := slices.Collect(s.Sessions())[0]
+		must(t, ss.NotifyToolListChanged(ctx, nil))
+		must(t, ss.NotifyPromptListChanged(ctx, nil))
+		must(t, ss.NotifyResourceListChanged(ctx, nil))
+		must(t, ss.NotifyResourceUpdated(ctx, &mcp.ResourceUpdatedNotificationParams{URI: "file:///a"}))
+		must(t, ss.NotifyResourceUpdated(ctx, &mcp.ResourceUpdatedNotificationParams{URI: "file:///b"}))
+		settle()
+		wantEqual(t, mine.all(), []string{"tools", "prompts", "resources", "file:///a"})
+		wantEqual(t, theirs.all(), nil)
+	})
+}
+
+func TestRefusedSubscriptionHearsNothing(t *testing.T) {
+	onLinks(t, func(t *testing.T, l link) {
+		opts := subscribable(mcp.ServerOptions{HasResources: true})
+		opts.SubscribeHandler = func(context.Context, *mcp.SubscribeRequest) error { return errors.New("not for you") }
+		var news journal[string]
+		s := echoServer(opts)
+		cs := l.connect(t, s, listeningTo(&news))
+		for range 2 {
+			wantFailure(t, cs.Subscribe(t.Context(), &mcp.SubscribeParams{URI: "file:///a"}), "not for you")
+		}
+		must(t, s.ResourceUpdated(t.Context(), &mcp.ResourceUpdatedNotificationParams{URI: "file:///a"}))
+		settle()
+		wantEqual(t, news.all(), nil)
+	})
+}
+
+func TestLegacySubscriptionsNeedHandlers(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		cs := legacyPipe.connect(t, echoServer(nil), nil)
+		wantCode(t, cs.Subscribe(t.Context(), &mcp.SubscribeParams{URI: "file:///a"}), jsonrpc.CodeMethodNotFound)
+		wantCode(t, cs.Unsubscribe(t.Context(), &mcp.UnsubscribeParams{URI: "file:///a"}), jsonrpc.CodeMethodNotFound)
+	})
+}
+
+func TestChangeBeforeTheAcknowledgmentFollowsIt(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		var s *mcp.Server
+		opts := subscribable(mcp.ServerOptions{HasResources: true})
+		opts.SubscribeHandler = func(ctx context.Context, _ *mcp.SubscribeRequest) error {
+			return s.ResourceUpdated(ctx, &mcp.ResourceUpdatedNotificationParams{URI: "file:///a"}) // It counts once that one is followed.
+		}
+		s = echoServer(opts)
+		raw := newRawClient(t, s, modernHTTP.http)
+		listen := `{"jsonrpc":"2.0","id":1,"method":"subscriptions/listen","params":{` + modernMeta + `,"notifications":{"resourceSubscriptions":["file:///a","file:///b"]}}}`
+		events, hangUp := raw.stream(http.MethodPost, listen, "Mcp-Protocol-Version", revisionModern, "Mcp-Method", "subscriptions/listen")
+		defer hangUp()
+		wantEqual(t, regexp.MustCompile(`notifications/[a-z/]+`).FindAllString(events.String(), -1),
+			[]string{"notifications/subscriptions/acknowledged", "notifications/resources/updated"})
 	})
 }

@@ -129,3 +129,14 @@ func TestStructTagsConstrainArguments(t *testing.T) {
 		wantToolError(t, callTool(t, cs, "mirror", `{"unit":"k","days":8,"code":"osl"}`), "unit", `"k"`, "days", "8", "code", `"osl"`)
 	})
 }
+
+func TestBooleanSchemasAreObjectsForALegacyClient(t *testing.T) {
+	onLinks(t, func(t *testing.T, l link) {
+		s, want := mcp.NewServer(testImpl, nil), `{"yes":true,"no":false}`
+		s.AddTool(&mcp.Tool{Name: "t", InputSchema: json.RawMessage(`{"type":"object","properties":` + want + `}`)}, nil)
+		if l.version != revisionModern {
+			want = `{"yes":{},"no":{"not":{}}}`
+		}
+		wantJSON(t, jsonAt(firstTool(t, l.connect(t, s, nil)).InputSchema, "properties"), want)
+	})
+}

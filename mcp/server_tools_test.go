@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"math"
 	"strings"
 	"testing"
 
+	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -109,5 +111,49 @@ func TestFailedToolIsNotCheckedAgainstItsOutputSchema(t *testing.T) {
 		wantToolError(t, res, "no luck")
 		wantEqual(t, res.StructuredContent, nil)
 		wantFailure(t, tryTool(t.Context(), cs, "zero"), "validating tool output")
+	})
+}
+
+func TestNilOutputIsItsZeroValue(t *testing.T) {
+	type count struct {
+		N int `json:"n"`
+	}
+	inBubble(t, func(t *testing.T) {
+		s := mcp.NewServer(testImpl, nil)
+		addOutputTool(s, "pointer", nil, (*count)(nil))
+		addOutputTool(s, "map", nil, map[string]int(nil))
+		addOutputTool(s, "any", nil, any(nil))
+		cs := modernPipe.connect(t, s, nil)
+		wantJSON(t, callTool(t, cs, "pointer", "{}").StructuredContent, `{"n":0}`)
+		wantJSON(t, callTool(t, cs, "map", "{}").StructuredContent, `{}`)
+		wantEqual(t, callTool(t, cs, "any", "{}").StructuredContent, nil)
+	})
+}
+
+func addOutputTool[Out any](s *mcp.Server, name string, res *mcp.CallToolResult, out Out) {
+	mcp.AddTool(s, &mcp.Tool{Name: name}, func(context.Context, *mcp.CallToolRequest, any) (*mcp.CallToolResult, Out, error) {
+		return res, out, nil
+	})
+}
+
+func TestOutputThatARevisionCannotCarryIsKeptAsText(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		s := mcp.NewServer(testImpl, nil)
+		addOutputTool(s, "typed", textResult("The list: "), []int{1})
+		addOutputTool(s, "bare", &mcp.CallToolResult{StructuredContent: []int{1}}, any(nil))
+		cs := legacyPipe.connect(t, s, nil)
+		for tool, want := range map[string]string{"typed": "The list: [1]", "bare": "[1]"} {
+			res := callTool(t, cs, tool, "{}")
+			wantEqual(t, textOf(res), want)
+			wantEqual(t, res.StructuredContent, nil)
+		}
+	})
+}
+
+func TestOutputThatIsNotJSONIsTheServersFault(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		s := mcp.NewServer(testImpl, nil)
+		addOutputTool(s, "divide", nil, math.NaN())
+		wantCode(t, tryTool(t.Context(), modernPipe.connect(t, s, nil), "divide"), jsonrpc.CodeInternalError)
 	})
 }

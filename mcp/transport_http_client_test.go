@@ -172,3 +172,37 @@ func TestSetHeaderReachesEveryRequest(t *testing.T) {
 		}
 	})
 }
+
+func TestRetryAfterMayBeADate(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		cs := connectToMock(t, func(w http.ResponseWriter, _ jsonrpc.ID) {
+			w.Header().Set("Retry-After", time.Now().Add(time.Minute).UTC().Format(http.TimeFormat))
+			w.WriteHeader(http.StatusTooManyRequests)
+		}, nil)
+		wait, hinted := mcp.RetryAfter(tryTool(t.Context(), cs, "any"))
+		wantEqual(t, hinted, true)
+		wantEqual(t, wait, time.Minute)
+	})
+}
+
+func TestGETStreamStartsAfreshWhenWhatItMissedIsGone(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		var asked journal[string]
+		connectToMock(t, nil, func(w http.ResponseWriter, r *http.Request) {
+			asked.add(r.Header.Get("Last-Event-ID"))
+			switch len(asked.all()) {
+			case 1:
+				fmt.Fprint(w, "id: e1\ndata:\n\n")
+			case 2:
+				w.WriteHeader(http.StatusConflict) // which is worth another try
+			case 3:
+				w.WriteHeader(http.StatusBadRequest)
+			default:
+				w.(http.Flusher).Flush()
+				<-r.Context().Done()
+			}
+		})
+		time.Sleep(time.Minute)
+		wantEqual(t, asked.all(), []string{"", "e1", "e1", ""})
+	})
+}

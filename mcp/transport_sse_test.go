@@ -1,6 +1,7 @@
 package mcp_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"testing"
@@ -45,4 +46,29 @@ func TestLegacyHandlerWorksBehindAPrefix(t *testing.T) {
 		cs := connect(t, mcp.NewClient(testImpl, nil), &mcp.SSEClientTransport{Endpoint: web.URL + "/prefix/sse", HTTPClient: web.Client()}, "")
 		must(t, cs.Ping(t.Context(), nil))
 	})
+}
+
+func TestSSEHandlerSaysWhyItRefuses(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		raw := &rawClient{t: t, web: serveHTTP(t, newSSEHandler(nil, nil))}
+		raw.want(http.StatusBadRequest, raw.post(pingLine), "sessionid")
+		wantEqual(t, raw.want(http.StatusMethodNotAllowed, raw.do(http.MethodDelete, "")).header.Get("Allow"), "GET, POST")
+		err := errorOf(mcp.NewClient(testImpl, nil).Connect(t.Context(), sseTransportTo(raw.web), nil))
+		if refusal, ok := errors.AsType[*mcp.HTTPError](err); !ok || refusal.StatusCode != http.StatusBadRequest {
+			t.Errorf("got %v, want an HTTPError with the status", err)
+		}
+		wantFailure(t, err, "no server")
+	})
+}
+
+func TestEventStreamMustBeginWithItsEndpoint(t *testing.T) {
+	for first, reason := range map[string]string{"event: message\ndata: {}": "missing endpoint", "event: endpoint\ndata: ::": "reading the endpoint"} {
+		runInBubble(t, reason, func(t *testing.T) {
+			web := serveHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("Content-Type", "text/event-stream")
+				fmt.Fprint(w, first, "\n\n")
+			}))
+			wantFailure(t, errorOf(mcp.NewClient(testImpl, nil).Connect(t.Context(), sseTransportTo(web), nil)), reason)
+		})
+	}
 }

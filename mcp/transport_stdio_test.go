@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"strings"
 	"testing"
@@ -70,8 +69,8 @@ func TestLineThatIsNotJSONFailsAlone(t *testing.T) {
 }
 
 func TestChildsBannerIsSkippedAndLogged(t *testing.T) {
-	log := new(transcript)
-	c := mcp.NewClient(testImpl, &mcp.ClientOptions{Logger: slog.New(slog.NewTextHandler(log, nil))})
+	logger, log := textLogger()
+	c := mcp.NewClient(testImpl, &mcp.ClientOptions{Logger: logger})
 	cs := connect(t, c, &mcp.CommandTransport{Command: childCommand(t, "chatty")}, revisionModern)
 	wantEqual(t, textOf(callTool(t, cs, "echo", `{}`)), "{}")
 	must(t, cs.Close())
@@ -112,4 +111,13 @@ func TestChildsExitIsExplained(t *testing.T) {
 			wantFailure(t, tryTool(t.Context(), cs, "exit"), "exit status 3", "fatal: no database")
 		})
 	}
+}
+
+func TestCommandRunsOnceAtATime(t *testing.T) {
+	c, transport := mcp.NewClient(testImpl, nil), &mcp.CommandTransport{Command: childCommand(t, "chatty")}
+	first := connect(t, c, transport, "")
+	wantFailure(t, errorOf(c.Connect(t.Context(), transport, nil)), "already running")
+	pid := textOf(callTool(t, first, "pid", "{}"))
+	must(t, first.Close())
+	wantEqual(t, textOf(callTool(t, connect(t, c, transport, ""), "pid", "{}")) != pid, true)
 }

@@ -3,6 +3,8 @@ package mcp_test
 import (
 	"context"
 	"encoding/json"
+	"os/exec"
+	"path/filepath"
 	"testing"
 
 	"github.com/belay-mcp/belay/jsonrpc"
@@ -89,4 +91,19 @@ func TestWrappedConnectionFiltersAndInjects(t *testing.T) {
 		settle()
 		wantEqual(t, logged.all(), []any{"injected"})
 	})
+}
+
+func TestTransportThatIsSetUpWronglySaysHow(t *testing.T) {
+	for _, test := range []struct {
+		transport mcp.Transport
+		reason    string
+	}{
+		{new(mcp.InMemoryTransport), "NewInMemoryTransports"},
+		{&mcp.LoggingTransport{Transport: new(mcp.CommandTransport)}, "no Command"},
+		{&mcp.CommandTransport{Command: exec.Command(filepath.Join(t.TempDir(), "absent"))}, "absent"},
+		{&mcp.StreamableClientTransport{Endpoint: "::"}, "invalid endpoint"},
+		{&mcp.SSEClientTransport{Endpoint: "::"}, "invalid endpoint"},
+	} {
+		wantFailure(t, errorOf(mcp.NewClient(testImpl, nil).Connect(t.Context(), test.transport, nil)), test.reason)
+	}
 }

@@ -1,0 +1,63 @@
+package mcp_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/belay-mcp/belay/jsonrpc"
+	"github.com/belay-mcp/belay/mcp"
+)
+
+func TestModernRequestWithBadMetaIsRefused(t *testing.T) {
+	const version, capabilities = `"` + mcp.MetaKeyProtocolVersion + `":"2026-07-28"`, `"` + mcp.MetaKeyClientCapabilities + `":{}`
+	inBubble(t, func(t *testing.T) {
+		raw := newRawClient(t, echoServer(nil), modernHTTP.http)
+		for key, meta := range map[string]string{
+			mcp.MetaKeyProtocolVersion:    capabilities,
+			mcp.MetaKeyClientCapabilities: version,
+			mcp.MetaKeyClientInfo:         version + "," + capabilities + `,"` + mcp.MetaKeyClientInfo + `":"me"`,
+			mcp.MetaKeyLogLevel:           version + "," + capabilities + `,"` + mcp.MetaKeyLogLevel + `":"loud"`,
+		} {
+			reply := raw.post(callLine(1, "echo", `{},"_meta":{`+meta+`}`), modernCallHeaders("echo")...)
+			raw.want(http.StatusBadRequest, reply, "-32602", key)
+		}
+	})
+}
+
+func TestMessageMustHaveTheFormOfItsMethod(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		logger, log := textLogger()
+		out := outputFor(t, echoServer(&mcp.ServerOptions{Logger: logger}), strings.Join([]string{
+			initializeLine(revisionLegacy),
+			`{"jsonrpc":"2.0","id":1,"method":"notifications/initialized"}`,
+			`{"jsonrpc":"2.0","id":2,"method":"tools/call"}`,
+			`{"jsonrpc":"2.0","method":"tools/list"}`,
+		}, "\n"))
+		wantContains(t, out, `"id":1,"error":{"code":-32600`, `"id":2,"error":{"code":-32600`)
+		wantEqual(t, strings.Count(out, "\n"), 3)
+		wantContains(t, log.String(), "missing id", "tools/list")
+	})
+}
+
+func TestHandlersErrorKeepsItsCodeAndOnlyValidData(t *testing.T) {
+	for _, test := range []struct {
+		err  error
+		want string
+	}{
+		{&jsonrpc.Error{Code: 7, Message: "no", Data: json.RawMessage(`[1]`)}, `{"code":7,"message":"no","data":[1]}`},
+		{fmt.Errorf("asking: %w", &jsonrpc.Error{Code: 7, Message: "no"}), `{"code":7,"message":"asking: no"}`},
+		{&jsonrpc.Error{Code: 7, Message: "no", Data: json.RawMessage(`[`)}, `{"code":-32603,"message":"no (with data that is not JSON)"}`},
+	} {
+		inBubble(t, func(t *testing.T) {
+			s := echoServer(nil)
+			addTextTool(s, "fail", func(context.Context, *mcp.CallToolRequest) (string, error) { return "", test.err })
+			got, _ := errors.AsType[*jsonrpc.Error](tryTool(t.Context(), modernPipe.connect(t, s, nil), "fail"))
+			wantJSON(t, got, test.want)
+		})
+	}
+}
