@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/jsonrpc2"
 	"github.com/belay-mcp/belay/internal/lines"
 	"github.com/belay-mcp/belay/internal/stdio"
 	"github.com/belay-mcp/belay/internal/wire"
@@ -28,7 +29,9 @@ type StdioTransport struct {
 // Connect implements [Transport].
 func (t *StdioTransport) Connect(ctx context.Context) (Connection, error) {
 	in := stdio.Stdin()
-	return lines.New(ctx, in, os.Stdout, in.Close, lineLimit(t.MaxLineLength)), nil
+	conn := lines.New(ctx, in, os.Stdout, in.Close, lineLimit(t.MaxLineLength))
+	conn.Guard, _ = in.(jsonrpc2.Sentry)
+	return conn, nil
 }
 
 // An IOTransport is a [StdioTransport] on other streams, which it closes when the

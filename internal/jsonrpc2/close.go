@@ -223,7 +223,7 @@ func (c *Conn) seeCloseThrough(cl *closing) {
 	go func() {
 		err := c.transport.Close()
 		if reading != nil {
-			<-reading
+			<-reading.ended
 		}
 		closed <- err
 	}()

@@ -13,8 +13,6 @@ package jsonrpc2
 import (
 	"context"
 	"errors"
-	"io"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,13 +31,6 @@ type Transport interface {
 // its context ends, which spares a goroutine. A wrapper hides the promise, rightly.
 type Punctual interface {
 	Punctual() bool
-}
-
-// A Reader yields a connection's incoming messages. io.EOF is a half-close, a
-// [*jsonrpc.DecodeError] concerns one message, and any other error ends the
-// connection. One that matches [ErrNotSent] vouches for every call still pending.
-type Reader interface {
-	Read(context.Context) (jsonrpc.Message, error)
 }
 
 // An Owner gives messages their meaning. The engine holds no lock when it calls
@@ -107,7 +98,7 @@ type Conn struct {
 	// Liveness and closing.
 	keepalive *keepalive
 	stall     *stallWatch
-	reading   chan struct{} // closed when the read loop ends; nil without one
+	reading   *readLoop     // nil without one
 	closing   *closing      // nil while the connection is open
 	done      chan struct{} // made by the first who waits
 }
@@ -127,43 +118,6 @@ func New(ctx context.Context, t Transport, owner Owner, opts *Options) *Conn {
 	}
 }
 
-// Start reads from r until the connection ends.
-func (c *Conn) Start(r Reader) {
-	reading := make(chan struct{})
-	c.mu.Lock()
-	c.reading = reading
-	c.mu.Unlock()
-	go func() {
-		defer close(reading)
-		c.readLoop(r)
-	}()
-}
-
-func (c *Conn) readLoop(r Reader) {
-	ctx := context.Context(lifetime{c})
-	for {
-		msg, err := r.Read(ctx)
-		if err == nil {
-			c.Accept(msg)
-			if c.crowded() {
-				// Let handlers catch up, so that a burst is not taken for overload.
-				runtime.Gosched()
-			}
-			continue
-		}
-		if bad, ok := errors.AsType[*jsonrpc.DecodeError](err); ok && ctx.Err() == nil {
-			c.acceptUnreadable(bad)
-			continue
-		}
-		if errors.Is(err, io.EOF) {
-			c.halfClose(err)
-		} else {
-			c.Abort(err)
-		}
-		return
-	}
-}
-
 // Accept takes one message from the peer. It does not wait for a handler. It
 // reports whether the message is a call that was refused because c is closing, since
 // the transport may be closed before that refusal is written.
@@ -179,12 +133,6 @@ func (c *Conn) Accept(msg jsonrpc.Message) (tooLate bool) {
 		return in.tooLate
 	}
 	return false
-}
-
-func (c *Conn) crowded() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.waiting > c.opts.MaxHandlers/2
 }
 
 // Serve is like [Conn.Accept], but a handler that can start at once runs on the

@@ -128,6 +128,7 @@ func (in *Incoming) settle(obstacle error) {
 	}
 	c.inFlight.remove(in)
 	c.spend(in)
+	c.reading.notePace(in)
 	c.unsettled++
 	c.mu.Unlock()
 

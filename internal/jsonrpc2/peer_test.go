@@ -8,9 +8,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"go.uber.org/goleak"
+
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
 	"github.com/belay-mcp/belay/jsonrpc"
-	"go.uber.org/goleak"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -40,6 +41,10 @@ const grace = 5 * time.Second
 
 // withPeer runs test in a bubble, on a connection that allows two handlers.
 func withPeer(t *testing.T, test func(*peer)) {
+	withReader(t, func(p *peer) jsonrpc2.Reader { return p }, test)
+}
+
+func withReader(t *testing.T, reader func(*peer) jsonrpc2.Reader, test func(*peer)) {
 	synctest.Test(t, func(t *testing.T) {
 		const room = 4096
 		p := &peer{
@@ -49,7 +54,7 @@ func withPeer(t *testing.T, test func(*peer)) {
 			write:  func(context.Context, jsonrpc.Message) error { return nil },
 		}
 		p.conn = jsonrpc2.New(context.Background(), p, p, &jsonrpc2.Options{MaxHandlers: 2, Grace: grace, Stall: time.Minute})
-		p.conn.Start(p)
+		p.conn.Start(reader(p))
 		t.Cleanup(func() {
 			p.conn.Abandon()
 			time.Sleep(time.Hour)

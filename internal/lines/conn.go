@@ -21,6 +21,8 @@ import (
 type Conn struct {
 	// CloseEndsWrites says that closing is sure to unblock a Write to the stream.
 	CloseEndsWrites bool
+	// Guard, if set, looks out for input on the stream that is read.
+	Guard jsonrpc2.Sentry
 
 	limits wire.Limits
 	close  func() error
@@ -122,6 +124,14 @@ func (c *Conn) Write(ctx context.Context, msg jsonrpc.Message) error {
 		return c.out.SendNow(ctx, ticket, encode)
 	}
 	return c.out.Send(ctx, ticket, encode)
+}
+
+// Sentry implements [jsonrpc2.Guarded].
+func (c *Conn) Sentry() jsonrpc2.Sentry {
+	if len(c.pending) > 0 || c.behind != nil || c.lines.Buffered() {
+		return nil
+	}
+	return c.Guard
 }
 
 // Punctual implements [jsonrpc2.Punctual].

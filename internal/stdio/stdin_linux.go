@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
-	"time"
 )
 
 // ptyMaster is the device number of /dev/ptmx, where each open makes a new terminal.
@@ -37,14 +36,20 @@ func pollable(file *os.File, info os.FileInfo) (io.ReadCloser, bool) {
 	if err != nil || openErr != nil {
 		return nil, false
 	}
-	return &standIn{Reader: r, close: sync.OnceValue(func() error {
-		return errors.Join(r.Close(), file.Close())
+	guard, err := newSentry(raw)
+	if err != nil {
+		_ = r.Close() // Nothing was read, and the caller has another way.
+		return nil, false
+	}
+	return &standIn{Reader: r, sentry: guard, close: sync.OnceValue(func() error {
+		return errors.Join(r.Close(), guard.close(), file.Close())
 	})}, true
 }
 
 // A standIn is read in place of a file, and closes that file with itself.
 type standIn struct {
 	io.Reader
+	*sentry
 	close func() error
 }
 
@@ -60,8 +65,7 @@ func reopen(fd int) (*os.File, error) {
 // non-blocking files, so it polls an epoll instance that watches the socket.
 type socketReader struct {
 	socket syscall.RawConn
-	epoll  *os.File
-	ready  syscall.RawConn // of epoll
+	epoll  *epoll
 
 	// The current Read. The callbacks are bound once, to spare allocations.
 	buf       []byte
@@ -72,31 +76,18 @@ type socketReader struct {
 }
 
 func watchSocket(fd int, socket syscall.RawConn) (*socketReader, error) {
-	epfd, err := syscall.EpollCreate1(syscall.EPOLL_CLOEXEC)
+	e, err := newEpoll(fd, syscall.EPOLLIN)
 	if err != nil {
 		return nil, err
 	}
-	err = errors.Join(
-		syscall.EpollCtl(epfd, syscall.EPOLL_CTL_ADD, fd, &syscall.EpollEvent{Events: syscall.EPOLLIN}),
-		syscall.SetNonblock(epfd, true),
-	)
-	r := &socketReader{socket: socket, epoll: os.NewFile(uintptr(epfd), "stdin")}
-	if err == nil {
-		r.ready, err = r.epoll.SyscallConn()
-	}
-	if err == nil {
-		err = r.epoll.SetReadDeadline(time.Time{}) // fails if the runtime cannot poll it
-	}
-	if err != nil {
-		return nil, errors.Join(err, r.epoll.Close())
-	}
+	r := &socketReader{socket: socket, epoll: e}
 	r.onReady, r.onControl = r.attempt, r.receive
 	return r, nil
 }
 
 func (r *socketReader) Read(p []byte) (int, error) {
 	r.buf = p
-	err := r.ready.Read(r.onReady)
+	err := r.epoll.raw.Read(r.onReady)
 	r.buf = nil
 	switch {
 	case err != nil: // with no deadline set, only Close ends the wait
@@ -121,4 +112,4 @@ func (r *socketReader) receive(fd uintptr) {
 	r.n, _, r.err = syscall.Recvfrom(int(fd), r.buf, syscall.MSG_DONTWAIT)
 }
 
-func (r *socketReader) Close() error { return r.epoll.Close() }
+func (r *socketReader) Close() error { return r.epoll.file.Close() }
