@@ -3,9 +3,6 @@ package mcp
 import (
 	"context"
 	"log/slog"
-	"maps"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 )
@@ -136,63 +133,3 @@ func (c *Client) AddObserver(observers ...Observer) { c.hooks.observe(observers)
 
 // AddSessionObserver has the beginning and end of each session reported.
 func (c *Client) AddSessionObserver(observers ...SessionObserver) { c.hooks.observeSessions(observers) }
-
-// AddRoots adds roots, in place of any with the same URIs, and tells the legacy
-// servers that the client is connected to.
-func (c *Client) AddRoots(roots ...*Root) {
-	c.changeRoots(func() bool {
-		if c.roots == nil {
-			c.roots = map[string]*Root{}
-		}
-		for _, r := range roots {
-			c.roots[r.URI] = r
-		}
-		return len(roots) > 0
-	})
-}
-
-// RemoveRoots removes the roots with the given URIs, if there are any, and tells
-// servers as [Client.AddRoots] does.
-func (c *Client) RemoveRoots(uris ...string) {
-	c.changeRoots(func() bool {
-		before := len(c.roots)
-		for _, uri := range uris {
-			delete(c.roots, uri)
-		}
-		return len(c.roots) < before
-	})
-}
-
-func (c *Client) changeRoots(change func() bool) {
-	c.mu.Lock()
-	changed := change()
-	sessions := slices.Clone(c.sessions)
-	c.mu.Unlock()
-	if !changed || !c.caps.Roots.ListChanged {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), broadcastTime)
-	defer cancel()
-	var told sync.WaitGroup
-	for _, cs := range sessions {
-		if l := cs.link.Load(); l.revision().has(methods[notifyRootsChanged].in) {
-			told.Go(func() {
-				req := &ClientRequest[*RootsListChangedParams]{Session: cs, Params: new(RootsListChangedParams)}
-				if _, err := cs.sendRequest(ctx, notifyRootsChanged, req); err != nil && !l.conn.Closing() {
-					l.Trouble(ctx, err)
-				}
-			})
-		}
-	}
-	told.Wait()
-}
-
-func (c *Client) listRoots(context.Context, *ListRootsRequest) (*ListRootsResult, error) {
-	if c.caps.RootsV2 == nil {
-		return nil, errorf(codeUnsupported, "client does not support roots")
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	roots := slices.SortedFunc(maps.Values(c.roots), func(a, b *Root) int { return strings.Compare(a.URI, b.URI) })
-	return &ListRootsResult{Roots: orEmpty(roots)}, nil
-}

@@ -31,6 +31,9 @@ func (cs *ClientSession) Notify(ctx context.Context, method string, params Param
 // NotifyProgress tells the server how far one of its requests has come. It sends
 // nothing once that request has been answered or cancelled.
 func (cs *ClientSession) NotifyProgress(ctx context.Context, params *ProgressNotificationParams) error {
+	if params != nil && params.ProgressToken == nil {
+		return nil // The request did not ask for progress, and null is not a token.
+	}
 	return cs.Notify(ctx, notifyProgress, params)
 }
 

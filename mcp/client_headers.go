@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -90,8 +91,19 @@ func (l *clientLink) callWithHeaders(ctx context.Context, params []byte) ([]byte
 		}
 	}
 	fresh := l.tools.of(params)
-	if slices.EqualFunc(headers, fresh, func(a, b paramHeader) bool { return a.name == b.name && slices.Equal(a.path, b.path) }) {
+	if arguments := jsonscan.Field(params, "arguments"); maps.Equal(headerValues(headers, arguments), headerValues(fresh, arguments)) {
 		return nil, err
 	}
 	return call(fresh)
+}
+
+// headerValues returns what a call with these arguments would send.
+func headerValues(headers []paramHeader, arguments []byte) map[string]string {
+	sent := map[string]string{}
+	for _, h := range headers {
+		if value, given := h.valueIn(arguments); given {
+			sent[h.name] = value
+		}
+	}
+	return sent
 }

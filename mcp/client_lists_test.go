@@ -81,3 +81,16 @@ func TestIteratorsFollowEveryPage(t *testing.T) {
 		wantCode(t, errorOf(cs.ListResourceTemplates(ctx, &mcp.ListResourceTemplatesParams{Cursor: "2"})), jsonrpc.CodeInvalidParams)
 	})
 }
+
+func TestUnknownResultTypeFailsAList(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		cs := connect(t, mcp.NewClient(testImpl, nil), scriptedServer(func(req *jsonrpc.Request) string {
+			if req.Method == "server/discover" {
+				return resultLine(req.ID, `{"supportedVersions":["2026-07-28"]}`)
+			}
+			return resultLine(req.ID, `{"resultType":"later"}`)
+		}), revisionModern)
+		_, err := cs.ListTools(t.Context(), nil)
+		wantFailure(t, err, "resultType")
+	})
+}

@@ -80,8 +80,6 @@ func (w *progressWatches) add(params Params, watch *progressWatch) (Params, func
 	}
 }
 
-func nothing() {}
-
 // watch puts a call under the client's timeouts and its context's progress callback.
 func (cs *ClientSession) watch(ctx context.Context, params Params) (context.Context, Params, func()) {
 	o := &cs.client.opts

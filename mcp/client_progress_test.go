@@ -2,6 +2,8 @@ package mcp_test
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -79,5 +81,18 @@ func TestWithProgressKeepsCallsApart(t *testing.T) {
 			})
 		}
 		calls.Wait()
+	})
+}
+
+func TestClientSendsNoProgressWithoutAToken(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		s, log := echoServer(nil), new(transcript)
+		c := mcp.NewClient(testImpl, &mcp.ClientOptions{CreateMessageHandler: func(ctx context.Context, req *mcp.CreateMessageRequest) (*mcp.CreateMessageResult, error) {
+			return &mcp.CreateMessageResult{Content: fullText}, req.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: req.Params.GetProgressToken()})
+		}})
+		connect(t, c, &mcp.LoggingTransport{Transport: legacyPipe.transport(t, s), Writer: log}, revisionLegacy)
+		_, err := slices.Collect(s.Sessions())[0].CreateMessage(t.Context(), nil)
+		must(t, err)
+		wantEqual(t, strings.Contains(log.String(), `"progressToken":null`), false)
 	})
 }

@@ -2,8 +2,6 @@ package mcp
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
@@ -41,7 +39,7 @@ func (l *clientLink) Classify(req *jsonrpc.Request) jsonrpc2.Traits {
 	case req.Method == notifyProgress:
 		l.cs.watches.heard(traits.Tag)
 	case req.Method == notifyAcknowledged:
-		l.acknowledge(idIn(req.Params, "_meta", MetaKeySubscriptionID))
+		l.acknowledge(req.Params)
 	default:
 		l.cache.invalidate(req)
 	}
@@ -131,6 +129,9 @@ func (c *Client) elicit(ctx context.Context, req *ElicitRequest) (*ElicitResult,
 	if err := checkElicitation(req.Params); err != nil {
 		return nil, invalidParams("%v", err)
 	}
+	if missing := lacks(c.caps, req.Params); missing != nil {
+		return nil, invalidParams("%v", missing)
+	}
 	res, err := c.opts.ElicitationHandler(ctx, req)
 	if err != nil {
 		return nil, err
@@ -142,32 +143,6 @@ func (c *Client) elicit(ctx context.Context, req *ElicitRequest) (*ElicitResult,
 		return nil, invalidParams("%v", err)
 	}
 	return res, nil
-}
-
-// Fulfill answers input requests with the client's handlers, all at once and through
-// its receiving middleware. The client does this by itself for a result that asks
-// for input, unless [MultiRoundTripOptions] turn that off.
-func (cs *ClientSession) Fulfill(ctx context.Context, requests InputRequestMap) (InputResponseMap, error) {
-	return fulfill(ctx, requests, func(ctx context.Context, request InputRequest) (InputResponse, error) {
-		if isNil(request) {
-			return nil, errors.New("nil input request")
-		}
-		params, err := marshal(request)
-		if err != nil {
-			return nil, err
-		}
-		method := request.inputMethod()
-		req, err := methods[method].onClient.request(arrival{session: cs, params: rawParams{text: params}})
-		if err != nil {
-			return nil, err
-		}
-		res, err := cs.client.receive(ctx, method, req)
-		response, ok := res.(InputResponse)
-		if err == nil && !ok {
-			err = fmt.Errorf("middleware returned a %T for %q", res, method)
-		}
-		return response, err
-	})
 }
 
 func pass[R Request](ctx context.Context, handler func(context.Context, R), req R) {

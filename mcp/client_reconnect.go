@@ -146,8 +146,11 @@ func (cs *ClientSession) sendAcrossLinks(ctx context.Context, method string, par
 
 // mayRetry reports whether sending a call again is both safe and of any use.
 func (r *ReconnectOptions) mayRetry(method string, params Params, err error) bool {
+	round, laterRound := errors.AsType[*roundError](err)
+	if laterRound {
+		err = round.err
+	}
 	status, refused := errors.AsType[*HTTPError](err)
-	_, laterRound := errors.AsType[*roundError](err)
 	switch {
 	case codeOf(err) == CodeUnavailable || errors.Is(err, ErrSessionMissing) && errors.Is(err, ErrNotDelivered):
 	case codeOf(err) != 0 && !refused, errors.Is(err, authhttp.ErrNotAccepted):
@@ -161,10 +164,3 @@ func (r *ReconnectOptions) mayRetry(method string, params Params, err error) boo
 	}
 	return !laterRound || r.SafeToRetry != nil && r.SafeToRetry(method, params)
 }
-
-// A roundError is the failure of a round after the first. That round may not have
-// run, but those before it did.
-type roundError struct{ err error }
-
-func (e *roundError) Error() string { return e.err.Error() }
-func (e *roundError) Unwrap() error { return e.err }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/belay-mcp/belay/internal/memnet"
+	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -273,5 +274,24 @@ func TestDeadlineHoldsWhileTheServerIsDown(t *testing.T) {
 		start := time.Now()
 		wantErrorIs(t, tryTool(ctx, cs, "work"), context.DeadlineExceeded)
 		wantEqual(t, time.Since(start), time.Minute)
+	})
+}
+
+func TestListenStreamEndedByItsResultIsRestored(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		var listens atomic.Int32
+		cs := connect(t, mcp.NewClient(testImpl, reconnecting()), scriptedServer(func(req *jsonrpc.Request) string {
+			if req.Method == "server/discover" {
+				return resultLine(req.ID, `{"supportedVersions":["2026-07-28"],"capabilities":{"resources":{"subscribe":true}}}`)
+			}
+			ack := `{"jsonrpc":"2.0","method":"notifications/subscriptions/acknowledged","params":{"_meta":{"` + mcp.MetaKeySubscriptionID + `":` + req.ID.String() + `},"notifications":{"resourceSubscriptions":["file:///a"]}}}`
+			if listens.Add(1) == 1 {
+				return ack + "\n" + resultLine(req.ID, `{"resultType":"complete"}`)
+			}
+			return ack
+		}), revisionModern)
+		must(t, cs.Subscribe(t.Context(), &mcp.SubscribeParams{URI: "file:///a"}))
+		time.Sleep(time.Minute)
+		wantEqual(t, listens.Load(), 2)
 	})
 }

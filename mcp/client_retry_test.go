@@ -134,3 +134,17 @@ func TestRefusedLaterRoundDoesNotRepeatTheCall(t *testing.T) {
 		wantEqual(t, time.Since(start), 0)
 	})
 }
+
+func TestLaterRoundIsNotUndelivered(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		var cs *mcp.ClientSession
+		cs = modernPipe.connect(t, interviewServer(1), &mcp.ClientOptions{ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+			go cs.Close()
+			settle()
+			return acceptWithName("Ada"), nil
+		}})
+		err := tryTool(t.Context(), cs, "interview")
+		wantFailure(t, err)
+		wantEqual(t, errors.Is(err, mcp.ErrNotDelivered), false)
+	})
+}

@@ -133,7 +133,7 @@ func (l *clientLink) transmit(ctx context.Context, method string, m *method, par
 	if err := decodeResult(text, result); err != nil {
 		return nil, fmt.Errorf("calling %q: %w", method, err)
 	}
-	if err := checkResultType(result); err != nil {
+	if err := checkResultType(result, text); err != nil {
 		return nil, fmt.Errorf("calling %q: %w", method, err)
 	}
 	if paged, ok := result.(interface{ paging() *pagedResult }); ok && l.revision().modern() {
@@ -146,7 +146,7 @@ func (l *clientLink) transmit(ctx context.Context, method string, m *method, par
 }
 
 // checkResultType refuses a kind of result that the caller would take for an empty one.
-func checkResultType(result Result) error {
+func checkResultType(result Result, text []byte) error {
 	var kind string
 	switch r := result.(type) {
 	case *CallToolResult:
@@ -155,6 +155,10 @@ func checkResultType(result Result) error {
 		kind = r.resultType
 	case *ReadResourceResult:
 		kind = r.resultType
+	case *ListToolsResult, *ListPromptsResult, *ListResourcesResult, *ListResourceTemplatesResult, *CompleteResult, *DiscoverResult:
+		if kind, _ = jsonscan.Text(jsonscan.Field(text, "resultType")); kind == resultInputRequired {
+			return fmt.Errorf("the resultType %q does not belong to this method", kind)
+		}
 	}
 	if kind != "" && kind != resultComplete && kind != resultInputRequired {
 		return fmt.Errorf("unrecognized resultType %q", kind)
@@ -192,7 +196,7 @@ func (l *clientLink) fetch(ctx context.Context, method string, m *method, params
 			if ctx.Err() != nil {
 				return nil, ctx.Err()
 			}
-			return nil, &roundError{fmt.Errorf("multi round-trip: %w", err)}
+			return nil, &roundError{fmt.Errorf("multi-round-trip: %w", err)}
 		}
 	}
 }
@@ -208,31 +212,4 @@ func (l *clientLink) exchange(ctx context.Context, method string, params []byte)
 		}
 	}
 	return l.conn.Call(ctx, newCall(ctx, l.conn, method, params))
-}
-
-func needsInput(result []byte) bool {
-	const value = `"` + resultInputRequired + `"`
-	return bytes.Contains(result, []byte(value)) && string(jsonscan.Field(result, "resultType")) == value
-}
-
-// nextRound returns params with the answers to a result that asks for input.
-func (cs *ClientSession) nextRound(ctx context.Context, params, result []byte) ([]byte, error) {
-	var requests InputRequestMap
-	if err := requests.readJSON(jsonscan.Field(result, "inputRequests")); err != nil {
-		return nil, err
-	}
-	changes := map[string][]byte{"inputResponses": nil, "requestState": nil}
-	if state := jsonscan.Field(result, "requestState"); !isNull(state) {
-		changes["requestState"] = state
-	}
-	if len(requests) > 0 {
-		responses, err := cs.Fulfill(ctx, requests)
-		if err == nil {
-			changes["inputResponses"], err = marshal(responses)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return withMembers(params, changes)
 }

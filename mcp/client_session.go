@@ -36,7 +36,7 @@ type ClientSession struct {
 	mending       chan struct{} // not nil while it reconnects; closed afterwards
 	err           error         // why it gave up reconnecting
 	logLevel      LoggingLevel
-	subscriptions map[string]context.CancelFunc // by URI; ends a listen stream
+	subscriptions map[string]subscription // by URI
 }
 
 // A clientLink is one connection of a session, and the engine's view of it.
@@ -54,7 +54,7 @@ type clientLink struct {
 	established bool // guarded by the session's mutex
 
 	acksMu sync.Mutex
-	acks   map[jsonrpc.ID]func() // by listen request
+	acks   map[jsonrpc.ID]acknowledgment // by listen request
 }
 
 func (l *clientLink) revision() revision { return revision(l.rev.Load()) }

@@ -113,6 +113,8 @@ func RetryAfter(err error) (time.Duration, bool) {
 	return 0, false
 }
 
+var errNilParams = invalidParams("invalid params: params cannot be nil")
+
 func errorf(code int64, format string, args ...any) *jsonrpc.Error {
 	return &jsonrpc.Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }

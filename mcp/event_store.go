@@ -209,7 +209,7 @@ func (s *MemoryEventStore) after(sessionID, streamID string, index int) ([][]byt
 	case index-stream.first >= len(stream.events):
 		return nil, nil
 	}
-	return listed(stream.events[index-stream.first+1:], func(e *list.Element) []byte { return e.Value.(*storedEvent).data }), nil
+	return mapped(stream.events[index-stream.first+1:], func(e *list.Element) []byte { return e.Value.(*storedEvent).data }), nil
 }
 
 // SessionClosed implements [EventStore].

@@ -189,7 +189,7 @@ func (h *StreamableHTTPHandler) serveNew(w http.ResponseWriter, req *http.Reques
 		return
 	}
 	p := readPost(w, req, h.opts.MaxRequestBodyBytes, &s.limits)
-	if p == nil || !admitVersion(w, p.version, s.revisions) {
+	if p == nil || !p.admitVersion(s.revisions) {
 		return
 	}
 	alone := h.opts.Stateless || h.opts.AllRevisions && p.Modern

@@ -3,6 +3,7 @@ package mcp_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -178,4 +180,19 @@ func TestHeaderThatIsSentTwiceIsRefused(t *testing.T) {
 	newHandler(t, echoServer(nil), modernHTTP.http).ServeHTTP(w, req)
 	wantEqual(t, w.Code, http.StatusBadRequest)
 	wantContains(t, w.Body.String(), "-32020", "more than one Mcp-Name")
+}
+
+func TestToolsOwnHeaderMismatchRunsItOnce(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		var runs atomic.Int32
+		s := routedServer(&runs)
+		s.AddToolMiddleware(func(next mcp.ToolHandler) mcp.ToolHandler {
+			return func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+				_, _ = next(ctx, req)
+				return nil, fmt.Errorf("upstream: %w", &jsonrpc.Error{Code: mcp.CodeHeaderMismatch, Message: "no"})
+			}
+		})
+		wantFailure(t, tryTool(t.Context(), modernHTTP.connect(t, s, nil), "route"))
+		wantEqual(t, runs.Load(), 1)
+	})
 }

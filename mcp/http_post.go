@@ -30,7 +30,7 @@ func admitMethod(w http.ResponseWriter, req *http.Request, postOnly bool) bool {
 
 // admitVersion checks a legacy version header. A modern one is checked with the body.
 func admitVersion(w http.ResponseWriter, version string, served revisionSet) bool {
-	if version == "" || looksModern(version) || parseRevision(version) != unknownRevision {
+	if version == "" || looksModern(version) || served.contains(parseRevision(version)) {
 		return true
 	}
 	http.Error(w, fmt.Sprintf("Bad Request: Unsupported protocol version (supported versions: %s)", strings.Join(served.names(), ",")), http.StatusBadRequest)
@@ -60,6 +60,21 @@ func readPost(w http.ResponseWriter, req *http.Request, maxBytes int64, limits *
 		p.Modern = bytes.Contains(params, []byte(`protocolVersion"`)) && splitParams(params, customMethod).meta.isModern()
 	}
 	return p
+}
+
+// admitVersion checks the version header of a post that has no session.
+func (p *posting) admitVersion(served revisionSet) bool {
+	if orZero(p.Request()).Method == methodInitialize && parseRevision(p.version) != unknownRevision {
+		return true // The body proposes a version, and the server may answer with another.
+	}
+	if !admitVersion(p.w, p.version, served) {
+		return false
+	}
+	if served&legacyRevisions == 0 && !p.Modern && p.Items[0].Err == nil && orZero(p.Request()).Method != methodInitialize {
+		p.refuse(http.StatusBadRequest, unsupportedVersion(p.version, served.names()))
+		return false
+	}
+	return true
 }
 
 // admit checks the post as a whole, for a session of the given revision. conn, which

@@ -3,7 +3,6 @@ package mcp
 import (
 	"bytes"
 	"encoding/base64"
-	"reflect"
 	"sync"
 
 	"github.com/belay-mcp/belay/internal/jsoncodec"
@@ -151,17 +150,3 @@ func marshal(v any) ([]byte, error) {
 }
 
 var emptyObject = []byte("{}")
-
-// orEmpty keeps a nil slice from being sent as null.
-func orEmpty[T any](s []T) []T {
-	if s == nil {
-		return []T{}
-	}
-	return s
-}
-
-// isNil also sees a nil pointer inside an interface.
-func isNil[T any](v T) bool {
-	r := reflect.ValueOf(v)
-	return !r.IsValid() || r.Kind() == reflect.Pointer && r.IsNil()
-}

@@ -150,17 +150,41 @@ func encodeParams(params Params, m *method, rev revision) ([]byte, error) {
 // has those of defaults that it lacks. The caller's own value is never changed.
 func withMeta[P Params](params P, defaults Meta) P {
 	from := reflect.ValueOf(params)
-	to := reflect.New(from.Type().Elem())
-	if !from.IsNil() {
-		to.Elem().Set(from.Elem())
+	if from.Kind() != reflect.Pointer { // It has its methods from a pointer that it embeds.
+		boxed := reflect.New(from.Type())
+		boxed.Elem().Set(from)
+		from = boxed
 	}
-	copied := to.Interface().(P)
+	copied := copyStruct(from).Interface().(P)
 	if len(defaults) > 0 {
 		meta := maps.Clone(defaults)
 		maps.Copy(meta, copied.GetMeta())
 		copied.SetMeta(meta)
 	}
 	return copied
+}
+
+// copyStruct returns a pointer to a copy of the struct at from, or to a zero one.
+func copyStruct(from reflect.Value) reflect.Value {
+	to := reflect.New(from.Type().Elem())
+	if !from.IsNil() {
+		to.Elem().Set(from.Elem())
+	}
+	copyEmbedded(to.Elem())
+	return to
+}
+
+// copyEmbedded gives v copies of the params that it embeds by pointer, where its Meta may be.
+func copyEmbedded(v reflect.Value) {
+	for i := range v.NumField() {
+		switch field := v.Field(i); {
+		case field.Kind() != reflect.Struct && field.Kind() != reflect.Pointer || !v.Type().Field(i).Anonymous:
+		case field.Kind() == reflect.Struct:
+			copyEmbedded(field)
+		case field.CanSet() && field.Type().Implements(reflect.TypeFor[Params]()) && field.Type().Elem() != v.Type():
+			field.Set(copyStruct(field))
+		}
+	}
 }
 
 // withMembers returns the object text with the given members set, or removed

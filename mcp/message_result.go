@@ -178,7 +178,7 @@ func ownWriter(res Result) (memberWriter, bool) {
 func fitsAlready(res Result, rev revision) bool {
 	switch r := res.(type) {
 	case *CallToolResult:
-		return rev.has(span{first: latestLegacy}) && (r.StructuredContent == nil || isObjectJSON(r.StructuredContent))
+		return rev.has(hasLegacyWhole) && (r.StructuredContent == nil || isObjectJSON(r.StructuredContent))
 	case *ListToolsResult:
 		return r.source.isFinal()
 	}

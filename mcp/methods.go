@@ -2,11 +2,6 @@ package mcp
 
 import (
 	"context"
-	"fmt"
-	"sync"
-
-	"github.com/belay-mcp/belay/internal/jsoncodec"
-	"github.com/belay-mcp/belay/jsonrpc"
 )
 
 const (
@@ -90,17 +85,17 @@ func init() {
 		methodCreateMessage: {in: legacyEra, onClient: clientCall((*Client).createMessage), needsParams: true, params: s.sampling, result: s.sampling},
 		methodElicit:        {in: span{hasElicitation.first, latestLegacy}, onClient: clientCall((*Client).elicit), needsParams: true, params: s.elicit},
 
-		notifyInitialized:      {in: legacyEra, onServer: serverNotice((*Server).initialized)},
-		notifyRootsChanged:     {in: legacyEra, onServer: serverNotice((*Server).rootsChanged)},
-		notifyCancelled:        {onServer: serverNotice(ignoreOnServer[*CancelledParams]), onClient: clientNotice(ignoreOnClient[*CancelledParams]), needsParams: true},
-		notifyProgress:         {onServer: serverNotice((*Server).progress), onClient: clientNotice((*Client).progress), needsParams: true, params: s.progress},
-		notifyLog:              {onClient: clientNotice((*Client).log), needsParams: true},
-		notifyAcknowledged:     {in: modernEra, onClient: clientNotice(ignoreOnClient[*SubscriptionsAcknowledgedParams]), needsParams: true},
-		notifyToolsChanged:     {onClient: clientNotice((*Client).toolsChanged)},
-		notifyPromptsChanged:   {onClient: clientNotice((*Client).promptsChanged)},
-		notifyResourcesChanged: {onClient: clientNotice((*Client).resourcesChanged)},
-		notifyResourceUpdated:  {onClient: clientNotice((*Client).resourceUpdated), needsParams: true},
-		notifyElicitComplete:   {in: hasElicitIDs, onClient: clientNotice((*Client).elicitationComplete), needsParams: true},
+		notifyInitialized:      {in: legacyEra, onServer: serverNotification((*Server).initialized)},
+		notifyRootsChanged:     {in: legacyEra, onServer: serverNotification((*Server).rootsChanged)},
+		notifyCancelled:        {onServer: serverNotification(ignoreOnServer[*CancelledParams]), onClient: clientNotification(ignoreOnClient[*CancelledParams]), needsParams: true},
+		notifyProgress:         {onServer: serverNotification((*Server).progress), onClient: clientNotification((*Client).progress), needsParams: true, params: s.progress},
+		notifyLog:              {onClient: clientNotification((*Client).log), needsParams: true},
+		notifyAcknowledged:     {in: modernEra, onClient: clientNotification(ignoreOnClient[*SubscriptionsAcknowledgedParams]), needsParams: true},
+		notifyToolsChanged:     {onClient: clientNotification((*Client).toolsChanged)},
+		notifyPromptsChanged:   {onClient: clientNotification((*Client).promptsChanged)},
+		notifyResourcesChanged: {onClient: clientNotification((*Client).resourcesChanged)},
+		notifyResourceUpdated:  {onClient: clientNotification((*Client).resourceUpdated), needsParams: true},
+		notifyElicitComplete:   {in: hasElicitIDs, onClient: clientNotification((*Client).elicitationComplete), needsParams: true},
 	}
 }
 
@@ -124,122 +119,3 @@ func methodNamed(name string) *method {
 // table so that middleware sees them.
 func ignoreOnServer[P Params](*Server, context.Context, *ServerRequest[P]) {}
 func ignoreOnClient[P Params](*Client, context.Context, *ClientRequest[P]) {}
-
-// An endpoint is how one side receives a method.
-type endpoint struct {
-	// request decodes a message for middleware and the handler.
-	request func(arrival) (Request, error)
-	handle  func(context.Context, Request) (Result, error)
-	// newResult returns a value to decode a result into. It is nil for a notification.
-	newResult func() Result
-}
-
-// An arrival is a message that is about to be decoded.
-type arrival struct {
-	session Session
-	id      jsonrpc.ID
-	extra   *RequestExtra
-	params  rawParams
-}
-
-// paramsPtr is a pointer to a params struct.
-type paramsPtr[T any] interface {
-	*T
-	Params
-}
-
-func decodeParams[P paramsPtr[T], T any](raw rawParams) (P, error) {
-	if isNull(raw.text) {
-		return nil, nil
-	}
-	params := P(new(T))
-	if call, ok := Params(params).(*CallToolParamsRaw); ok && raw.fill(call) {
-		return params, nil
-	}
-	if err := jsoncodec.Unmarshal(raw.text, params); err != nil {
-		return nil, invalidParams("invalid params: %v", err)
-	}
-	return params, nil
-}
-
-func serverRequest[P paramsPtr[T], T any](a arrival) (Request, error) {
-	params, err := decodeParams[P](a.params)
-	return &ServerRequest[P]{Session: a.session.(*ServerSession), Params: params, Extra: a.extra, ID: a.id}, err
-}
-
-func clientRequest[P paramsPtr[T], T any](a arrival) (Request, error) {
-	params, err := decodeParams[P](a.params)
-	return &ClientRequest[P]{Session: a.session.(*ClientSession), Params: params, ID: a.id}, err
-}
-
-// narrow checks the type of a request, which middleware may have replaced.
-func narrow[R Request](req Request) (R, error) {
-	r, ok := req.(R)
-	if !ok {
-		return r, fmt.Errorf("middleware passed on a %T, not a %T", req, r)
-	}
-	return r, nil
-}
-
-func serverCall[P paramsPtr[T], R Result, T any](f func(*Server, context.Context, *ServerRequest[P]) (R, error)) *endpoint {
-	return &endpoint{
-		request:   serverRequest[P],
-		newResult: newResult[R],
-		handle: func(ctx context.Context, req Request) (Result, error) {
-			r, err := narrow[*ServerRequest[P]](req)
-			if err != nil {
-				return nil, err
-			}
-			return f(r.Session.server, ctx, r)
-		},
-	}
-}
-
-func clientCall[P paramsPtr[T], R Result, T any](f func(*Client, context.Context, *ClientRequest[P]) (R, error)) *endpoint {
-	return &endpoint{
-		request:   clientRequest[P],
-		newResult: newResult[R],
-		handle: func(ctx context.Context, req Request) (Result, error) {
-			r, err := narrow[*ClientRequest[P]](req)
-			if err != nil {
-				return nil, err
-			}
-			return f(r.Session.client, ctx, r)
-		},
-	}
-}
-
-func serverNotice[P paramsPtr[T], T any](f func(*Server, context.Context, *ServerRequest[P])) *endpoint {
-	e := serverCall(func(s *Server, ctx context.Context, r *ServerRequest[P]) (Result, error) {
-		f(s, ctx, r)
-		return nil, nil
-	})
-	e.newResult = nil
-	return e
-}
-
-func clientNotice[P paramsPtr[T], T any](f func(*Client, context.Context, *ClientRequest[P])) *endpoint {
-	e := clientCall(func(c *Client, ctx context.Context, r *ClientRequest[P]) (Result, error) {
-		f(c, ctx, r)
-		return nil, nil
-	})
-	e.newResult = nil
-	return e
-}
-
-// customEndpoints are the methods that a user has added to one client or server.
-type customEndpoints struct{ byName sync.Map }
-
-func (c *customEndpoints) get(name string) *endpoint {
-	value, _ := c.byName.Load(name)
-	e, _ := value.(*endpoint)
-	return e
-}
-
-func (c *customEndpoints) add(caller, name string, e *endpoint) error {
-	if methods[name] != nil {
-		return fmt.Errorf("mcp: %s: %q shadows a standard MCP method", caller, name)
-	}
-	c.byName.Store(name, e)
-	return nil
-}

@@ -3,6 +3,7 @@ package mcp
 import (
 	"context"
 	"fmt"
+	"sync"
 )
 
 // AddReceivingCustomMethod has s answer a method outside the protocol, through its
@@ -41,7 +42,7 @@ func CallCustomMethod[P paramsPtr[PT], R Result, PT any](ctx context.Context, cs
 // [AddReceivingCustomMethod].
 func AddServerNotificationHandler[P paramsPtr[T], T any](s *Server, method string, handler func(context.Context, *ServerRequest[P])) error {
 	return s.custom.add("AddServerNotificationHandler", method,
-		serverNotice(func(_ *Server, ctx context.Context, req *ServerRequest[P]) { handler(ctx, req) }))
+		serverNotification(func(_ *Server, ctx context.Context, req *ServerRequest[P]) { handler(ctx, req) }))
 }
 
 // AddClientNotificationHandler has c handle a notification outside the protocol,
@@ -49,5 +50,22 @@ func AddServerNotificationHandler[P paramsPtr[T], T any](s *Server, method strin
 // [AddReceivingCustomMethod].
 func AddClientNotificationHandler[P paramsPtr[T], T any](c *Client, method string, handler func(context.Context, *ClientRequest[P])) error {
 	return c.custom.add("AddClientNotificationHandler", method,
-		clientNotice(func(_ *Client, ctx context.Context, req *ClientRequest[P]) { handler(ctx, req) }))
+		clientNotification(func(_ *Client, ctx context.Context, req *ClientRequest[P]) { handler(ctx, req) }))
+}
+
+// customEndpoints are the methods that a user has added to one client or server.
+type customEndpoints struct{ byName sync.Map }
+
+func (c *customEndpoints) get(name string) *endpoint {
+	value, _ := c.byName.Load(name)
+	e, _ := value.(*endpoint)
+	return e
+}
+
+func (c *customEndpoints) add(caller, name string, e *endpoint) error {
+	if methods[name] != nil {
+		return fmt.Errorf("mcp: %s: %q shadows a standard MCP method", caller, name)
+	}
+	c.byName.Store(name, e)
+	return nil
 }

@@ -3,6 +3,7 @@ package mcp_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -89,4 +90,18 @@ func TestCustomMethodIsCalledOnceItIsRegistered(t *testing.T) {
 
 func shout(_ context.Context, _ *mcp.ServerSession, p *noteParams) (*noteResult, error) {
 	return &noteResult{Text: strings.ToUpper(p.Text)}, nil
+}
+
+func TestParamsEmbeddingAPointer(t *testing.T) {
+	onLinks(t, func(t *testing.T, l link) {
+		defer func() { wantEqual(t, fmt.Sprint(recover()), "<nil>") }()
+		type wider struct {
+			*mcp.CallToolParams
+			Extra string `json:"extra"`
+		}
+		cs, inner := l.connect(t, echoServer(nil), nil), &mcp.CallToolParams{Name: "echo"}
+		must(t, cs.Call(t.Context(), "tools/call", &wider{inner, "x"}, nil))
+		wantEqual(t, len(inner.Meta), 0)
+		must(t, cs.Call(t.Context(), "tools/call", wider{inner, "x"}, nil))
+	})
 }

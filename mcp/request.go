@@ -158,7 +158,7 @@ func (r *ServerRequest[P]) ProtocolVersion() string {
 	if r.Session == nil {
 		return ""
 	}
-	return r.Session.protocolVersion()
+	return r.Session.ProtocolVersion()
 }
 
 // ClientInfo says who the caller claims to be, or returns nil.

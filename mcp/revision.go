@@ -62,7 +62,8 @@ var (
 	hasPolling       = span{first: rev20251125}
 	hasElicitIDs     = span{first: rev20251125, last: rev20251125}
 	hasCoreTasks     = span{first: rev20251125, last: rev20251125}
-	hasAnyOutput     = span{first: rev20260728} // not objects alone
+	hasLegacyWhole   = span{first: latestLegacy} // all that any legacy revision has
+	hasAnyOutput     = span{first: rev20260728}  // not objects alone
 )
 
 // has reports whether r has a feature. An unknown revision has the latest legacy

@@ -103,7 +103,7 @@ func each(s shape) shape {
 // olderOnly spares the latest legacy revision a shape that would not change it.
 func olderOnly(s shape) shape {
 	return func(e *encoder, value []byte, rev revision) {
-		if rev.has(span{first: latestLegacy}) {
+		if rev.has(hasLegacyWhole) {
 			e.raw(value)
 		} else {
 			s(e, value, rev)

@@ -60,3 +60,12 @@ func TestBatchesWhereTheRevisionHasThem(t *testing.T) {
 		}
 	}
 }
+
+func TestStatelessHandlerServesOnlyTheSupportedRevisions(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		raw := newRawClient(t, echoServer(&mcp.ServerOptions{SupportedProtocolVersions: []string{revisionModern}}), modernHTTP.http)
+		for _, version := range []string{"", revisionLegacy} {
+			raw.want(http.StatusBadRequest, raw.post(callLine(1, "echo", "{}"), "Mcp-Protocol-Version", version))
+		}
+	})
+}

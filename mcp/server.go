@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -129,7 +130,7 @@ func NewServer(impl *Implementation, options *ServerOptions) *Server {
 	if impl == nil {
 		panic("nil Implementation")
 	}
-	s := &Server{impl: impl, revisions: allRevisions}
+	s := &Server{impl: impl}
 	if options != nil {
 		s.opts = *options
 	}
@@ -145,8 +146,8 @@ func NewServer(impl *Implementation, options *ServerOptions) *Server {
 		if parseRevision(version) == unknownRevision {
 			panic(fmt.Errorf("unsupported protocol version %q", version))
 		}
-		s.revisions = revisionsNamed(s.opts.SupportedProtocolVersions)
 	}
+	s.revisions = cmp.Or(revisionsNamed(s.opts.SupportedProtocolVersions), allRevisions)
 	s.limits, s.engine = s.opts.Limits.forTransport(), s.opts.Limits.forEngine(s.opts.GracePeriod)
 	s.info = sync.OnceValue(func() []byte {
 		text, _ := marshal(impl) // It holds nothing but strings.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -153,47 +152,13 @@ func page[E entry](ctx context.Context, s *Server, req Request, c *catalog[E], c
 	return entries, "", nil
 }
 
-// listed returns what each entry shows in a list.
-func listed[E, T any](entries []E, of func(E) T) []T {
-	all := make([]T, len(entries))
-	for i, e := range entries {
-		all[i] = of(e)
+// cacheHints completes the hints that a handler gave.
+func (s *Server) cacheHints(ctx context.Context, req Request, c Cacheable) Cacheable {
+	if s.opts.SetCacheable != nil {
+		s.opts.SetCacheable(ctx, req, &c)
 	}
-	return all
-}
-
-// ReplaceTools swaps all of the server's tools, in one step and with one
-// notification, for those that add gives to stage. If any of them is wrong, it
-// returns why, where adding it to s would panic, and changes nothing.
-func (s *Server) ReplaceTools(add func(stage *Server)) error {
-	return s.replace(add, toolList, func(stage *Server) { s.tools.takeOver(&stage.tools) })
-}
-
-// ReplacePrompts is [Server.ReplaceTools] for prompts.
-func (s *Server) ReplacePrompts(add func(stage *Server)) error {
-	return s.replace(add, promptList, func(stage *Server) { s.prompts.takeOver(&stage.prompts) })
-}
-
-// ReplaceResources is [Server.ReplaceTools] for resources and resource templates.
-func (s *Server) ReplaceResources(add func(stage *Server)) error {
-	return s.replace(add, resourceList, func(stage *Server) {
-		s.resources.takeOver(&stage.resources)
-		s.templates.takeOver(&stage.templates)
-	})
-}
-
-func (s *Server) replace(add func(*Server), changed listKind, takeOver func(*Server)) error {
-	stage := NewServer(s.impl, &s.opts)
-	stage.refused = new([]error)
-	add(stage)
-	stage.mu.Lock()
-	defer stage.mu.Unlock()
-	if err := errors.Join(*stage.refused...); err != nil {
-		return err
+	if s.opts.Filter != nil {
+		c.CacheScope = "private"
 	}
-	s.mu.Lock()
-	takeOver(stage)
-	s.mu.Unlock()
-	s.listChanged(changed)
-	return nil
+	return Cacheable{TTLMs: max(c.TTLMs, 0), CacheScope: cmp.Or(c.CacheScope, "public")}
 }

@@ -46,6 +46,6 @@ func (s *Server) reportChange(c Change) {
 	observers := s.changeObservers
 	s.mu.RUnlock()
 	for _, f := range observers {
-		f(c)
+		callHook(context.Background(), s.opts.Logger, func() { f(c) })
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -230,5 +232,31 @@ func TestDeadlineHoldsWhileTheUserThinks(t *testing.T) {
 		start := time.Now()
 		wantErrorIs(t, tryTool(ctx, cs, "interview"), context.DeadlineExceeded)
 		wantEqual(t, time.Since(start), time.Second)
+	})
+}
+
+func TestTypedToolNamesTheMissingCapability(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		_, err := modernHTTP.connect(t, interviewServer(1), nil).CallTool(t.Context(), &mcp.CallToolParams{Name: "interview"})
+		wantCode(t, err, mcp.CodeMissingRequiredClientCapabilities)
+	})
+}
+
+func TestInputHandlerPanicIsLogged(t *testing.T) {
+	onLinks(t, func(t *testing.T, l link) {
+		var log witness
+		cs := l.connect(t, interviewServer(1), &mcp.ClientOptions{Logger: slog.New(&log),
+			ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) { panic("boom") }})
+		wantFailure(t, tryTool(t.Context(), cs, "interview"))
+		wantEqual(t, len(log.logged()), 1)
+	})
+}
+
+func TestClientRefusesAnUndeclaredElicitationMode(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		s := echoServer(nil)
+		legacyPipe.connect(t, s, userAnswering(&mcp.ElicitResult{Action: "accept"})) // declares forms only
+		err := slices.Collect(s.Sessions())[0].Call(t.Context(), "elicitation/create", &mcp.ElicitParams{Mode: "url", URL: "https://example.com", ElicitationID: "1"}, nil)
+		wantCode(t, err, jsonrpc.CodeInvalidParams)
 	})
 }

@@ -33,7 +33,7 @@ func (s *Server) listPrompts(ctx context.Context, req *ListPromptsRequest) (*Lis
 	}
 	return &ListPromptsResult{
 		Cacheable: s.cacheHints(ctx, req, Cacheable{}), NextCursor: next,
-		Prompts: listed(entries, func(e *promptEntry) *Prompt { return e.prompt }),
+		Prompts: mapped(entries, func(e *promptEntry) *Prompt { return e.prompt }),
 	}, nil
 }
 
@@ -58,33 +58,4 @@ func (s *Server) getPrompt(ctx context.Context, req *GetPromptRequest) (*GetProm
 	res := orZero(given)
 	res.Messages = orEmpty(res.Messages)
 	return &res, nil
-}
-
-func (s *Server) complete(ctx context.Context, req *CompleteRequest) (*CompleteResult, error) {
-	switch ref := req.Params.Ref; {
-	case ref == nil:
-		return nil, invalidParams("invalid params: missing required 'ref' field")
-	case req.Params.Argument.Name == "":
-		return nil, invalidParams("invalid params: missing required 'argument.name' field")
-	case s.opts.CompletionHandler == nil:
-		return nil, methodNotFound(methodComplete)
-	case ref.Type == promptReference && hidden(ctx, s, req, &s.prompts, ref.Name):
-		return nil, invalidParams("unknown prompt %q", ref.Name)
-	case ref.Type == resourceReference && (hidden(ctx, s, req, &s.templates, ref.URI) || hidden(ctx, s, req, &s.resources, ref.URI)):
-		return nil, ResourceNotFoundError(ref.URI)
-	}
-	given, err := s.opts.CompletionHandler(ctx, req)
-	if err != nil {
-		return nil, err
-	}
-	res := orZero(given)
-	res.Completion.Values = orEmpty(res.Completion.Values)
-	return &res, nil
-}
-
-// hidden reports whether there is an entry under key that the filter keeps from
-// the caller of req.
-func hidden[E entry](ctx context.Context, s *Server, req Request, c *catalog[E], key string) bool {
-	e, ok := lookUp(s, c, key)
-	return ok && !visible(ctx, s, req, e)
 }

@@ -105,6 +105,8 @@ func (ss *ServerSession) revisionOf(in *jsonrpc2.Incoming, m *method, a *arrival
 	switch {
 	case !msg.IsCall():
 		return rev, nil
+	case ss.revisions&legacyRevisions == 0 && ss.setup.Stateless && msg.Method != methodInitialize:
+		return rev, unsupportedVersion(rev.String(), ss.revisions.names())
 	case lines.IsBatch(in.Stream()) && rev != unknownRevision && !rev.has(hasBatches):
 		return rev, errorf(jsonrpc.CodeInvalidRequest, "JSON-RPC batching is not supported in protocol version %s", rev)
 	case !begun && !m.opening && msg.Method != methodPing:
@@ -165,4 +167,20 @@ func (ss *ServerSession) admitModern(msg *jsonrpc.Request, m *method, a *arrival
 func unsupportedVersion(requested string, supported []string) error {
 	return errorWithData(CodeUnsupportedProtocolVersion, "unsupported protocol version",
 		UnsupportedProtocolVersionData{Supported: orEmpty(supported), Requested: requested})
+}
+
+func (*Server) ping(context.Context, *ServerRequest[*PingParams]) (*emptyResult, error) {
+	return new(emptyResult), nil
+}
+
+func (s *Server) rootsChanged(ctx context.Context, req *RootsListChangedRequest) {
+	if h := s.opts.RootsListChangedHandler; h != nil {
+		h(ctx, req)
+	}
+}
+
+func (s *Server) progress(ctx context.Context, req *ProgressNotificationServerRequest) {
+	if h := s.opts.ProgressNotificationHandler; h != nil {
+		h(ctx, req)
+	}
 }

@@ -99,7 +99,7 @@ func (s *Server) listResources(ctx context.Context, req *ListResourcesRequest) (
 	}
 	return &ListResourcesResult{
 		Cacheable: s.cacheHints(ctx, req, Cacheable{}), NextCursor: next,
-		Resources: listed(entries, func(e *resourceEntry) *Resource { return e.resource }),
+		Resources: mapped(entries, func(e *resourceEntry) *Resource { return e.resource }),
 	}, nil
 }
 
@@ -110,7 +110,7 @@ func (s *Server) listTemplates(ctx context.Context, req *ListResourceTemplatesRe
 	}
 	return &ListResourceTemplatesResult{
 		Cacheable: s.cacheHints(ctx, req, Cacheable{}), NextCursor: next,
-		ResourceTemplates: listed(entries, func(e *templateEntry) *ResourceTemplate { return e.template }),
+		ResourceTemplates: mapped(entries, func(e *templateEntry) *ResourceTemplate { return e.template }),
 	}, nil
 }
 
@@ -158,7 +158,7 @@ func (s *Server) readResource(ctx context.Context, req *ReadResourceRequest) (*R
 	// The handler may return the same values to every call, so they are copied.
 	res := *given
 	res.Cacheable = s.cacheHints(ctx, req, res.Cacheable)
-	res.Contents = listed(res.Contents, func(c *ResourceContents) *ResourceContents {
+	res.Contents = mapped(res.Contents, func(c *ResourceContents) *ResourceContents {
 		if c = clonePtr(c); c != nil {
 			c.URI, c.MIMEType = cmp.Or(c.URI, uri), cmp.Or(c.MIMEType, source.mimeType)
 		}

@@ -9,10 +9,7 @@ import (
 	"github.com/belay-mcp/belay/jsonrpc"
 )
 
-var (
-	errNilParams = invalidParams("invalid params: params cannot be nil")
-	errStateless = jsonrpc2.Tag(errors.New("stateless servers cannot make requests"), ErrNotDelivered)
-)
+var errStateless = jsonrpc2.Tag(errors.New("stateless servers cannot make requests"), ErrNotDelivered)
 
 // send passes a message to the client through the sending middleware.
 func (ss *ServerSession) send(ctx context.Context, method string, params Params) (Result, error) {
@@ -152,8 +149,8 @@ func (ss *ServerSession) sample(ctx context.Context, request InputRequest) (*Cre
 	return res, ss.explain(err, request)
 }
 
-// Elicit asks the user of a legacy client for input, and checks an accepted form
-// against its schema. If the client cannot ask, the error is a [*CapabilityError].
+// Elicit asks the user of a legacy client for input, and checks what an accepted
+// form holds, if anything, against its schema. If the client cannot ask, the error is a [*CapabilityError].
 // For a way that works in every revision, see [Ask].
 func (ss *ServerSession) Elicit(ctx context.Context, params *ElicitParams) (*ElicitResult, error) {
 	if err := ss.mayCall(ctx, methodElicit); err != nil {

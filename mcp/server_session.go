@@ -101,7 +101,9 @@ func (ss *ServerSession) revision() revision {
 	return ss.rev
 }
 
-func (ss *ServerSession) protocolVersion() string {
+// ProtocolVersion returns the revision of the handshake, or of a modern client's first
+// request. It is "" before either.
+func (ss *ServerSession) ProtocolVersion() string {
 	if rev := ss.revision(); rev != unknownRevision {
 		return rev.String()
 	}

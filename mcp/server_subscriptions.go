@@ -102,6 +102,11 @@ func (s *Server) subscribe(ctx context.Context, req *SubscribeRequest) (*emptyRe
 		s.audience.remove(sub) // The session may already have cleaned up.
 	}
 	if err := req.Session.rememberSubscription(ctx, req.Params.URI, true); err != nil {
+		s.audience.unfollow(sub, req.Params.URI)
+		undo := &UnsubscribeRequest{req.Session, &UnsubscribeParams{req.Params.Meta, req.Params.URI}, req.Extra, req.ID}
+		if undoErr := s.opts.UnsubscribeHandler(ctx, undo); undoErr != nil {
+			req.Session.owner().Trouble(ctx, fmt.Errorf("unsubscribing from %q: %w", req.Params.URI, undoErr))
+		}
 		return nil, err
 	}
 	return new(emptyResult), nil

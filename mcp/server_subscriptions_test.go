@@ -140,3 +140,32 @@ func TestChangeBeforeTheAcknowledgmentFollowsIt(t *testing.T) {
 			[]string{"notifications/subscriptions/acknowledged", "notifications/resources/updated"})
 	})
 }
+
+func TestSubscribeAgainAfterStreamEnded(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		site := &serverSite{t: t, opts: modernHTTP.http}
+		site.start()
+		cs := connect(t, mcp.NewClient(testImpl, listeningTo(&site.news)), transportTo(site.web.Load()), revisionModern)
+		must(t, cs.Subscribe(t.Context(), &mcp.SubscribeParams{URI: "file:///a"}))
+		must(t, site.handler.Load().Shutdown(t.Context()))
+		site.boot()
+		time.Sleep(time.Minute)
+		must(t, cs.Subscribe(t.Context(), &mcp.SubscribeParams{URI: "file:///a"}))
+		must(t, site.server.ResourceUpdated(t.Context(), &mcp.ResourceUpdatedNotificationParams{URI: "file:///a"}))
+		settle()
+		wantEqual(t, site.news.all(), []string{"file:///a"})
+	})
+}
+
+func TestSubscribeFailsIfNotGranted(t *testing.T) {
+	onLinks(t, func(t *testing.T, l link) {
+		wantFailure(t, l.connect(t, echoServer(nil), nil).Subscribe(t.Context(), &mcp.SubscribeParams{URI: "file:///a"}))
+	})
+}
+
+func TestChangeObserverMayPanic(t *testing.T) {
+	s := echoServer(&mcp.ServerOptions{Logger: quietLogger})
+	s.AddChangeObserver(func(mcp.Change) { panic("observer") })
+	defer func() { wantEqual(t, recover(), nil) }()
+	s.RemoveTools("echo")
+}

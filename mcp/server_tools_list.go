@@ -162,14 +162,7 @@ func (s *Server) listTools(ctx context.Context, req *ListToolsRequest) (*ListToo
 		hints: res.Cacheable, next: next,
 	})
 	if res.source.seen {
-		res.Tools = listed(entries, (*toolEntry).show)
+		res.Tools = mapped(entries, (*toolEntry).show)
 	}
 	return res, nil
-}
-
-func orZero[T any](p *T) (v T) {
-	if p != nil {
-		v = *p
-	}
-	return v
 }

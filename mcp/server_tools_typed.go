@@ -41,7 +41,7 @@ func AddTool[In, Out any](s *Server, t *Tool, h ToolHandlerFor[In, Out]) {
 			}
 			res, out, err := h(ctx, req, call.in)
 			call.out = out
-			return tool.finish(res, &call.out, err)
+			return tool.finish(req, res, &call.out, err)
 		}
 	})
 }
@@ -105,10 +105,12 @@ func failedResult(err error) *CallToolResult {
 
 // finish makes the result of a call from what its handler returned. out points to
 // the output.
-func (t *typedTool) finish(given *CallToolResult, out any, err error) (*CallToolResult, error) {
+func (t *typedTool) finish(req *CallToolRequest, given *CallToolResult, out any, err error) (*CallToolResult, error) {
 	if err != nil {
 		_, protocol := err.(*jsonrpc.Error) //nolint:errorlint // a wrapped one is the tool's own failure
-		if _, asking := errors.AsType[*question](err); protocol || asking {
+		_, asking := errors.AsType[*question](err)
+		_, lacking := errors.AsType[*CapabilityError](err)
+		if protocol || asking || lacking && looksModern(req.ProtocolVersion()) {
 			return nil, err
 		}
 		return failedResult(err), nil

@@ -3,6 +3,7 @@ package mcp
 import (
 	"errors"
 	"fmt"
+	"net/http"
 
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
 	"github.com/belay-mcp/belay/internal/jsonscan"
@@ -17,6 +18,9 @@ func classify(req *jsonrpc.Request) jsonrpc2.Traits {
 		if extra != nil && extra.stream != nil {
 			t.Stream = extra.stream
 		}
+		if extra != nil && !req.IsCall() {
+			t.Baggage = headerSize(extra.Header)
+		}
 	case jsonrpc2.Stream:
 		t.Stream = extra
 	}
@@ -27,6 +31,15 @@ func classify(req *jsonrpc.Request) jsonrpc2.Traits {
 		t.Tag = progressTag(req.Params)
 	}
 	return t
+}
+
+func headerSize(h http.Header) (size int) {
+	for name, values := range h {
+		for _, value := range values {
+			size += len(name) + len(value)
+		}
+	}
+	return size
 }
 
 // cancellation returns what req withdraws, if it is a well-formed cancellation.
@@ -79,10 +92,11 @@ func refuse(in *jsonrpc2.Incoming, owner jsonrpc2.Owner, err error) jsonrpc2.Rep
 // handlerError returns what goes on the wire for a handler's error. The original
 // can still be found in it, for the outcome.
 func handlerError(err error, rev revision) error {
-	wire, direct := err.(*jsonrpc.Error) //nolint:errorlint // a wrapped one is treated differently
+	wire, direct := err.(*jsonrpc.Error)  //nolint:errorlint // a wrapped one is treated differently
+	_, refused := err.(*jsonrpc2.Refusal) //nolint:errorlint // as above
 	missing, lacking := errors.AsType[*CapabilityError](err)
 	switch code := codeOf(err); {
-	case direct && (len(wire.Data) == 0 || jsonscan.Check(wire.Data, jsonscan.DefaultMaxDepth) == nil):
+	case refused, direct && (len(wire.Data) == 0 || jsonscan.Check(wire.Data, jsonscan.DefaultMaxDepth) == nil):
 		return err
 	case direct:
 		wire = errorf(jsonrpc.CodeInternalError, "%s (with data that is not JSON)", wire.Message)

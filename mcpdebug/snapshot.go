@@ -112,7 +112,7 @@ func sessionRows(sessions []surveyed) []session {
 	for _, s := range open[:min(len(open), mostRows)] {
 		row := session{
 			Session: sessionName(s.ServerSession), InFlight: len(s.requests), Listening: s.listening,
-			ProtocolVersion: peertext.Clip((&mcp.ServerRequest[mcp.Params]{Session: s.ServerSession}).ProtocolVersion()),
+			ProtocolVersion: peertext.Clip(s.ProtocolVersion()),
 		}
 		if p := s.InitializeParams(); p != nil && p.ClientInfo != nil {
 			row.Client = peertext.Clip(p.ClientInfo.Name + " " + p.ClientInfo.Version)

@@ -71,7 +71,7 @@ func (c *client) logLevel() mcp.LoggingLevel {
 
 // speaksModern reports whether a session began without a handshake.
 func speaksModern(ss *mcp.ServerSession) bool {
-	return isModern((&mcp.ServerRequest[*mcp.PingParams]{Session: ss}).ProtocolVersion())
+	return isModern(ss.ProtocolVersion())
 }
 
 // A caller is the sender of one request.

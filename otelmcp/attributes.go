@@ -90,7 +90,7 @@ func subjectOf(req mcp.Request) string {
 func versionOf(session mcp.Session) string {
 	switch s := session.(type) {
 	case *mcp.ServerSession:
-		return (&mcp.ServerRequest[mcp.Params]{Session: s}).ProtocolVersion()
+		return s.ProtocolVersion()
 	case *mcp.ClientSession:
 		if init := s.InitializeResult(); init != nil {
 			return init.ProtocolVersion

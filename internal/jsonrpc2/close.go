@@ -36,7 +36,7 @@ func (cl *closing) nudge() {
 }
 
 // ended is the cause given to what was in flight.
-func (cl *closing) ended() error { return fmt.Errorf("%w: %w", ErrEnded, sharedCause{cl.cause}) }
+func (cl *closing) ended() error { return fmt.Errorf("%w: %w", ErrEnded, PerhapsSent(cl.cause)) }
 
 // refusal is the error of a message that came too late to be sent.
 func (cl *closing) refusal() error {

@@ -1,6 +1,7 @@
 package jsonrpc2
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -107,10 +108,14 @@ func (c *Conn) admitNotification(in *Incoming) (begun bool) {
 		c.begin(in)
 		return true
 	}
+	// Its params are part of a frame that may be far larger.
+	in.req = &jsonrpc.Request{Method: in.req.Method, Params: bytes.Clone(in.req.Params), Extra: in.req.Extra}
 	c.ordered.push(in)
-	c.backlog += len(in.req.Params)
+	c.backlog += in.weight()
 	return false
 }
+
+func (in *Incoming) weight() int { return len(in.req.Method) + len(in.req.Params) + in.traits.Baggage }
 
 // begin marks a message as running, unless it needs a handler slot and none is
 // free. c.mu is held.
@@ -138,7 +143,7 @@ func (c *Conn) dequeue(in *Incoming) bool {
 	if in.req.IsCall() {
 		c.waiting--
 	} else {
-		c.backlog -= len(in.req.Params)
+		c.backlog -= in.weight()
 	}
 	return true
 }

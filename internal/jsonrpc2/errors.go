@@ -65,13 +65,15 @@ func (e *tagged) Unwrap() []error { return []error{e.err, e.tag} }
 // Tag returns an error that reads like err and also matches tag.
 func Tag(err, tag error) error { return &tagged{err, tag} }
 
-// A sharedCause is why a connection ended, as each call in flight is told it. That
-// one message was not sent says nothing of the others, so it hides [ErrNotSent].
-type sharedCause struct{ err error }
+// PerhapsSent returns err without its match of [ErrNotSent], for when it is passed on as
+// the failure of more than the one message that was not sent.
+func PerhapsSent(err error) error { return perhapsSent{err} }
 
-func (e sharedCause) Error() string      { return e.err.Error() }
-func (e sharedCause) As(target any) bool { return errors.As(e.err, target) }
-func (e sharedCause) Is(target error) bool {
+type perhapsSent struct{ err error }
+
+func (e perhapsSent) Error() string      { return e.err.Error() }
+func (e perhapsSent) As(target any) bool { return errors.As(e.err, target) }
+func (e perhapsSent) Is(target error) bool {
 	return target != ErrNotSent && errors.Is(e.err, target)
 }
 
@@ -82,8 +84,11 @@ func Limitf(format string, args ...any) error {
 
 // Unavailable gives err the code of a request that never ran.
 func Unavailable(err error) error {
-	return Tag(err, &jsonrpc.Error{Code: CodeUnavailable, Message: err.Error()})
+	return &Refusal{tagged{err, &jsonrpc.Error{Code: CodeUnavailable, Message: err.Error()}}}
 }
+
+// A Refusal is this side's own word that a request never ran.
+type Refusal struct{ tagged }
 
 // cancelled is the cause of a withdrawn request. It matches context.Canceled too,
 // because libraries such as net/http return a context's cause as their error.

@@ -21,6 +21,8 @@ type Traits struct {
 	Probe bool
 	// Tag links a call and the notifications that report its progress.
 	Tag string
+	// Baggage is how many bytes it keeps alive beyond its own, such as HTTP headers.
+	Baggage int
 }
 
 // A Reply is what a handler returned.
@@ -68,6 +70,8 @@ type Incoming struct {
 	links      [2]links
 	phase      phase
 	withdrawn  error // why the peer cancelled, if it did
+	unwanted   bool  // the peer cancelled after the response was committed
+	shelved    error // why the committed response waits for another try, if it does
 	deferred   bool  // the transport will report through the ticket
 	notified   bool  // sending has been added to
 	holdsSlot  bool

@@ -1,6 +1,8 @@
 package jsonrpc2
 
 import (
+	"cmp"
+
 	"github.com/belay-mcp/belay/jsonrpc"
 )
 
@@ -8,15 +10,25 @@ import (
 // several, is ignored.
 func (c *Conn) Cancel(id jsonrpc.ID, reason string) {
 	c.mu.Lock()
-	var match *Incoming
+	var match, shelved *Incoming
+	var obstacle error
 	matches := 0
 	for in := range c.inFlight.all {
-		if in.req.ID == id && in.phase < committed && in.withdrawn == nil {
+		switch {
+		case in.req.ID != id || in.withdrawn != nil:
+		case in.phase < committed:
 			match = in
 			matches++
+		default:
+			if in.unwanted = true; in.shelved != nil {
+				shelved, obstacle = in, in.shelved
+			}
 		}
 	}
 	c.mu.Unlock()
+	if shelved != nil {
+		shelved.settle(obstacle)
+	}
 	if matches == 1 && id.IsValid() {
 		match.Cancel(reason)
 	}
@@ -48,6 +60,18 @@ func (in *Incoming) Withdraw(reason string) {
 	}
 	if idle {
 		in.settle(cause)
+	}
+}
+
+// Shelve says why the response did not leave, and that it is kept for the peer to fetch.
+// A peer that has cancelled will not do that, which makes the response undeliverable.
+func (in *Incoming) Shelve(obstacle error) {
+	in.conn.mu.Lock()
+	in.shelved = obstacle
+	unwanted := in.unwanted
+	in.conn.mu.Unlock()
+	if unwanted {
+		in.settle(obstacle)
 	}
 }
 
@@ -102,10 +126,19 @@ func (in *Incoming) obstacle() error {
 // nil if it was. Only the first caller has any effect.
 func (in *Incoming) settle(obstacle error) {
 	c := in.conn
+	var hungUp error
+	if s := in.traits.Stream; s != nil && obstacle != nil {
+		if reason, ok := s.Cancels(obstacle); ok {
+			hungUp = cancelled(reason)
+		}
+	}
 	c.mu.Lock()
 	if in.phase == settled {
 		c.mu.Unlock()
 		return
+	}
+	if in.phase < committed {
+		in.withdrawn = cmp.Or(in.withdrawn, hungUp)
 	}
 	in.phase = settled
 	outcome := Outcome{Request: in.req, Incoming: true, Start: in.start, Background: in.background}

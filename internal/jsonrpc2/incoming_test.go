@@ -3,6 +3,7 @@ package jsonrpc2_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -143,7 +144,7 @@ func TestBackgroundCallsHoldNoPlace(t *testing.T) {
 func TestNotificationBacklogIsBounded(t *testing.T) {
 	withPeer(t, func(p *peer) {
 		p.handle = untilEnded
-		large := make([]byte, 8<<20)
+		large := make([]byte, 8<<20-len("note"))
 		for range 10 {
 			p.says(&jsonrpc.Request{Method: "note", Params: large}, nil)
 		}
@@ -151,4 +152,30 @@ func TestNotificationBacklogIsBounded(t *testing.T) {
 			p.Errorf("%d notifications were dropped, want 4", len(p.troubles))
 		}
 	})
+}
+
+func TestShelvedResponseIsGivenUpWhenItsCallIsCancelled(t *testing.T) {
+	for _, cancelFirst := range []bool{true, false} {
+		withPeer(t, func(p *peer) {
+			var call *jsonrpc2.Incoming
+			p.handle = func(in *jsonrpc2.Incoming) jsonrpc2.Reply {
+				call = in
+				return success
+			}
+			tickets := p.deferWrites()
+			p.calls(1)
+			(<-tickets).Commit()
+			steps := []func(){func() { call.Shelve(jsonrpc2.ErrStreamLost) }, func() { p.conn.Cancel(id(1), "") }}
+			if cancelFirst {
+				slices.Reverse(steps)
+			}
+			if steps[0](); len(p.outcomes) > 0 {
+				p.Fatalf("too soon: %+v", <-p.outcomes)
+			}
+			steps[1]()
+			if o := p.wantOutcome(jsonrpc2.Undeliverable); !o.Lost || !errors.Is(o.Err, jsonrpc2.ErrStreamLost) {
+				p.Errorf("the outcome is %+v", o)
+			}
+		})
+	}
 }

@@ -49,7 +49,7 @@ func (r responseContext) Commit() bool {
 	if in.withdrawn != nil || in.phase == settled || in.conn.isReleased() {
 		return false
 	}
-	in.phase = committed
+	in.phase, in.shelved = committed, nil
 	return true
 }
 

@@ -34,6 +34,9 @@ type Stream interface {
 	Watch()
 	// Forgo says that the call will get no response.
 	Forgo(*Incoming)
+	// Cancels reports whether what kept a response from being committed shows that the peer has
+	// withdrawn its calls, and with what reason.
+	Cancels(error) (reason string, ok bool)
 }
 
 type (

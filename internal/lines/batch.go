@@ -41,33 +41,46 @@ func IsBatch(s jsonrpc2.Stream) bool {
 	return ok
 }
 
-func (*batch) Context() context.Context      { return nil }
-func (*batch) Watch()                        {}
-func (*batch) Admit(*jsonrpc2.Incoming)      {}
-func (b *batch) Forgo(in *jsonrpc2.Incoming) { b.add(in, nil, nil) }
+func (*batch) Context() context.Context     { return nil }
+func (*batch) Watch()                       {}
+func (*batch) Admit(*jsonrpc2.Incoming)     {}
+func (*batch) Cancels(error) (string, bool) { return "", false }
+
+func (b *batch) Forgo(in *jsonrpc2.Incoming) {
+	if b.add(in, nil, nil) {
+		go b.write() // The caller may be the read loop, which must not wait for room.
+	}
+}
+
+// answer holds up its handler while the peer is behind, as a lone response would.
+func (b *batch) answer(ctx context.Context, response *jsonrpc.Response, ticket jsonrpc2.Ticket) {
+	b.conn.out.AwaitRoom(ctx)
+	if b.add(jsonrpc2.From(ctx), response, ticket) {
+		b.write()
+	}
+}
 
 // add accounts for one call, with its response if it has one.
-func (b *batch) add(in *jsonrpc2.Incoming, response *jsonrpc.Response, ticket jsonrpc2.Ticket) {
+func (b *batch) add(in *jsonrpc2.Incoming, response *jsonrpc.Response, ticket jsonrpc2.Ticket) (last bool) {
 	if ticket != nil {
 		ticket.Defer()
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.resolved[in] {
-		return
+		return false
 	}
 	b.resolved[in] = true
 	if response != nil {
 		b.answers = append(b.answers, answer{response, ticket})
 	}
-	if b.open--; b.open == 0 {
-		go b.write() // The caller may be the read loop, which must not wait for room.
-	}
+	b.open--
+	return b.open == 0
 }
 
-// write returns when the line is written, or the connection is closed or stalls.
+// write returns when the line is queued, or the connection is closed or stalls.
 func (b *batch) write() {
-	var sent []answer
+	var sent committed
 	for _, a := range b.answers {
 		if a.ticket.Commit() {
 			sent = append(sent, a)
@@ -76,7 +89,7 @@ func (b *batch) write() {
 	if len(sent) == 0 {
 		return
 	}
-	err := b.conn.out.Send(context.Background(), nil, func(dst []byte) []byte {
+	err := b.conn.out.Send(context.Background(), sent, func(dst []byte) []byte {
 		separator := byte('[')
 		for _, a := range sent {
 			dst = jsonrpc.AppendMessage(append(dst, separator), a.response)
@@ -84,7 +97,19 @@ func (b *batch) write() {
 		}
 		return append(dst, "]\n"...)
 	})
-	for _, a := range sent {
+	if err != nil {
+		sent.Finish(err)
+	}
+}
+
+// committed is the ticket of a line whose answers can no longer be withdrawn.
+type committed []answer
+
+func (committed) Defer() bool  { return false }
+func (committed) Commit() bool { return true }
+
+func (c committed) Finish(err error) {
+	for _, a := range c {
 		a.ticket.Finish(err)
 	}
 }

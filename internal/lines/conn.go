@@ -112,7 +112,7 @@ func (c *Conn) Write(ctx context.Context, msg jsonrpc.Message) error {
 	ticket := jsonrpc2.TicketFor(ctx, msg)
 	if resp, ok := msg.(*jsonrpc.Response); ok && ticket != nil {
 		if b, ok := jsonrpc2.From(ctx).Stream().(*batch); ok && b.conn == c {
-			b.add(jsonrpc2.From(ctx), resp, ticket)
+			b.answer(ctx, resp, ticket)
 			return nil
 		}
 	}

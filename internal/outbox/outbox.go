@@ -98,7 +98,7 @@ func (o *Outbox) SendNow(ctx context.Context, ticket jsonrpc2.Ticket, encode fun
 func (o *Outbox) enqueue(ctx context.Context, ticket jsonrpc2.Ticket, mayWait bool, encode func([]byte) []byte) (idle, busy bool, err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for o.err == nil && ctx.Err() == nil && o.limits.MaxBytes > 0 && o.unwritten >= o.limits.MaxBytes {
+	for o.isFull() && ctx.Err() == nil {
 		if mayWait || o.failing {
 			o.waitForChange(ctx.Done())
 			continue
@@ -120,6 +120,20 @@ func (o *Outbox) enqueue(ctx context.Context, ticket jsonrpc2.Ticket, mayWait bo
 	o.unwritten += o.queued.add(ticket, encode)
 	idle, o.flushing = !o.flushing, true
 	return idle, busy, nil
+}
+
+// AwaitRoom returns when a frame could be queued without waiting, or ctx has ended.
+func (o *Outbox) AwaitRoom(ctx context.Context) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for o.isFull() && ctx.Err() == nil {
+		o.waitForChange(ctx.Done())
+	}
+}
+
+// isFull is called with o.mu held.
+func (o *Outbox) isFull() bool {
+	return o.err == nil && o.limits.MaxBytes > 0 && o.unwritten >= o.limits.MaxBytes
 }
 
 // waitForChange releases o.mu while it waits.

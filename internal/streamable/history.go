@@ -15,14 +15,8 @@ import (
 	"github.com/belay-mcp/belay/jsonrpc"
 )
 
-const (
-	// storeTime bounds each use of the store.
-	storeTime = 10 * time.Second
-	// fetchTime is how long a stored answer waits for its client to come back.
-	fetchTime = 5 * time.Minute
-	// maxDropped is how many streams with a withdrawn answer a session remembers.
-	maxDropped = 1024
-)
+// storeTime bounds each use of the store.
+const storeTime = 10 * time.Second
 
 // A Store keeps the messages of streams, numbered from zero, for resumption.
 type Store interface {
@@ -61,15 +55,6 @@ func (h *history) take(ctx context.Context) error {
 }
 
 func (h *history) release() { <-h.turn }
-
-// stopTimers is called with the session's mutex held.
-func (h *history) stopTimers() {
-	if h != nil {
-		for _, a := range h.unfetched {
-			a.timer.Stop()
-		}
-	}
-}
 
 // openHistory makes a POST's stream resumable.
 func (s *Stream) openHistory() error {
@@ -119,7 +104,7 @@ func (s *Stream) record(ctx context.Context, msg jsonrpc.Message, ticket jsonrpc
 	id, storeErr := s.store(ctx, msg)
 	resumable := storeErr == nil && log.announced.Load()
 	if resumable && isAnswer && ticket != nil {
-		ticket = s.awaitFetch(log.next-1, ticket)
+		ticket = s.awaitFetch(log.next-1, jsonrpc2.From(ctx), ticket)
 	} else if resumable {
 		// It is safe, so its sender waits for room only. It does so even if ctx ends, since
 		// the stream must not skip what is stored.
@@ -167,48 +152,4 @@ func (s *Stream) store(ctx context.Context, msg jsonrpc.Message) (string, error)
 	}
 	s.log.next++
 	return s.log.eventID(s.log.next - 1), nil
-}
-
-// A storedAnswer is the ticket of a response that is safe in the store. A write
-// that fails leaves its outcome open, since the client may come back for it.
-type storedAnswer struct {
-	jsonrpc2.Ticket
-	stream *Stream
-	index  int
-	timer  *time.Timer
-}
-
-var errNeverFetched = lost(fmt.Errorf("the client did not resume it within %v", fetchTime))
-
-func (s *Stream) awaitFetch(index int, ticket jsonrpc2.Ticket) *storedAnswer {
-	ticket.Defer()
-	a := &storedAnswer{Ticket: ticket, stream: s, index: index}
-	s.session.mu.Lock()
-	defer s.session.mu.Unlock()
-	a.timer = time.AfterFunc(fetchTime, func() { a.settle(errNeverFetched) })
-	if s.session.closed {
-		a.timer.Stop()
-	}
-	s.log.unfetched = append(s.log.unfetched, a)
-	return a
-}
-
-func (a *storedAnswer) Finish(err error) {
-	if err == nil {
-		a.settle(nil)
-	}
-}
-
-func (a *storedAnswer) settle(err error) {
-	st, s := a.stream, a.stream.session
-	s.mu.Lock()
-	a.timer.Stop()
-	st.log.unfetched = slices.DeleteFunc(st.log.unfetched, func(other *storedAnswer) bool { return other == a })
-	if err != nil {
-		// It is reported as lost, so no later replay may deliver it after all.
-		s.dropped = append(s.dropped[max(0, len(s.dropped)-maxDropped+1):], st.log.eventID(a.index))
-	}
-	s.forgetIfFinished(st)
-	s.mu.Unlock()
-	a.Ticket.Finish(err)
 }

@@ -146,7 +146,7 @@ func (r *response) finish(hungUp bool, f form) {
 	}
 	sent := held[:0]
 	for _, a := range held {
-		if a.ticket == nil || a.ticket.Commit() {
+		if a.ticket == nil || hungUp || a.ticket.Commit() {
 			sent = append(sent, a)
 		}
 	}

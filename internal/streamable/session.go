@@ -265,7 +265,6 @@ func (s *Session) Close() error {
 	var unfinished []*response
 	for _, st := range s.open {
 		unfinished = append(unfinished, st.resp, st.finishing)
-		st.log.stopTimers()
 	}
 	s.mu.Unlock()
 	for _, resp := range unfinished {

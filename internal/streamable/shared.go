@@ -53,7 +53,7 @@ func (s *Session) ResumedElsewhere(ctx context.Context, streamID string, next in
 	st.log.release()
 	for _, a := range unfetched {
 		if a.index < next && a.Commit() {
-			a.settle(nil)
+			a.Finish(nil)
 		}
 	}
 	return more, nil

@@ -85,6 +85,12 @@ func (s *Stream) Forgo(in *jsonrpc2.Incoming) {
 	s.resolve(in.Request().ID, in)
 }
 
+// Cancels implements [jsonrpc2.Stream].
+func (s *Stream) Cancels(err error) (reason string, ok bool) {
+	return streamClosed, s.post.Modern && isHangUp(s.ctx) && errors.Is(err, jsonrpc2.ErrStreamLost) &&
+		!errors.Is(err, jsonrpc2.ErrLimit) && !errors.Is(err, jsonrpc2.ErrEnded)
+}
+
 // resolve strikes a call off, and ends the response if no other is left.
 func (s *Stream) resolve(id jsonrpc.ID, in *jsonrpc2.Incoming) {
 	s.session.mu.Lock()

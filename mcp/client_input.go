@@ -1,0 +1,71 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/belay-mcp/belay/internal/jsonrpc2"
+	"github.com/belay-mcp/belay/internal/jsonscan"
+)
+
+// Fulfill answers input requests with the client's handlers, all at once and through
+// its receiving middleware. The client does this by itself for a result that asks
+// for input, unless [MultiRoundTripOptions] turn that off.
+func (cs *ClientSession) Fulfill(ctx context.Context, requests InputRequestMap) (InputResponseMap, error) {
+	return fulfill(ctx, cs.client.opts.Logger, requests, func(ctx context.Context, request InputRequest) (InputResponse, error) {
+		if isNil(request) {
+			return nil, errors.New("nil input request")
+		}
+		params, err := marshal(request)
+		if err != nil {
+			return nil, err
+		}
+		method := request.inputMethod()
+		req, err := methods[method].onClient.request(arrival{session: cs, params: rawParams{text: params}})
+		if err != nil {
+			return nil, err
+		}
+		res, err := cs.client.receive(ctx, method, req)
+		response, ok := res.(InputResponse)
+		if err == nil && !ok {
+			err = fmt.Errorf("middleware returned a %T for %q", res, method)
+		}
+		return response, err
+	})
+}
+
+func needsInput(result []byte) bool {
+	const value = `"` + resultInputRequired + `"`
+	return bytes.Contains(result, []byte(value)) && string(jsonscan.Field(result, "resultType")) == value
+}
+
+// nextRound returns params with the answers to a result that asks for input.
+func (cs *ClientSession) nextRound(ctx context.Context, params, result []byte) ([]byte, error) {
+	var requests InputRequestMap
+	if err := requests.readJSON(jsonscan.Field(result, "inputRequests")); err != nil {
+		return nil, err
+	}
+	changes := map[string][]byte{"inputResponses": nil, "requestState": nil}
+	if state := jsonscan.Field(result, "requestState"); !isNull(state) {
+		changes["requestState"] = state
+	}
+	if len(requests) > 0 {
+		responses, err := cs.Fulfill(ctx, requests)
+		if err == nil {
+			changes["inputResponses"], err = marshal(responses)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return withMembers(params, changes)
+}
+
+// A roundError is the failure of a round after the first. That round may not have
+// run, but those before it did.
+type roundError struct{ err error }
+
+func (e *roundError) Error() string { return e.err.Error() }
+func (e *roundError) Unwrap() error { return jsonrpc2.PerhapsSent(e.err) }

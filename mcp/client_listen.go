@@ -1,0 +1,148 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/belay-mcp/belay/internal/jsoncodec"
+	"github.com/belay-mcp/belay/internal/jsonscan"
+	"github.com/belay-mcp/belay/jsonrpc"
+)
+
+const (
+	// acknowledgeTime is how long a listen stream is waited for, so that a change just
+	// after it was asked for is not missed. A server that is slower does no harm.
+	acknowledgeTime = time.Second
+	// relistenAttempts is how often a lost stream is asked for in vain, unless the
+	// client reconnects.
+	relistenAttempts = 5
+)
+
+var errListenEnded = errors.New("the server ended the listen stream")
+
+// An acknowledgment is called when a listen stream has begun, with whether the server
+// said that it will send nothing of what was asked for.
+type acknowledgment func(barren bool)
+
+type acknowledgmentKey struct{}
+
+// openStream starts a listen stream that lasts until life or the link ends, and calls
+// over when it is given up. It returns when the server has acknowledged or refused it.
+func (l *clientLink) openStream(ctx, life context.Context, params *SubscriptionsListenParams, over func()) error {
+	begun := make(chan error, 1)
+	var once sync.Once
+	go func() {
+		defer over()
+		l.keepListening(life, params, func(err error) { once.Do(func() { begun <- err }) })
+	}()
+	patience := time.NewTimer(acknowledgeTime)
+	defer patience.Stop()
+	select {
+	case err := <-begun:
+		return err
+	case <-patience.C:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// keepListening opens a listen stream again when it is lost, since on HTTP that does
+// not end the session.
+func (l *clientLink) keepListening(life context.Context, params *SubscriptionsListenParams, begun func(error)) {
+	defer survive(life, l.logger()) // Sending middleware runs here.
+	policy := l.cs.client.opts.Reconnect
+	var lost error // why the stream before this one ended
+	for failures := 0; ; failures++ {
+		acknowledged := make(chan bool, 1)
+		cause := lost
+		_, err := l.cs.send(context.WithValue(life, acknowledgmentKey{}, acknowledgment(func(barren bool) {
+			select {
+			case acknowledged <- barren:
+			default: // Middleware sent the request again.
+			}
+			if barren && len(params.Notifications.ResourceSubscriptions) > 0 {
+				begun(errorf(jsonrpc.CodeMethodNotFound, "the server takes no subscriptions to resources"))
+				return
+			}
+			begun(nil)
+			if cause != nil {
+				l.cache.clear()
+				go policy.announce(l.cs, cause)
+			}
+		})), methodListen, params)
+
+		select {
+		case barren := <-acknowledged:
+			if barren {
+				return
+			}
+			failures, lost = 0, nil
+		default:
+			if lost == nil {
+				begun(err)
+				return
+			}
+		}
+		farewell := err == nil || errors.Is(err, ErrCancelledByPeer)
+		err = cmp.Or(err, errListenEnded)
+		switch {
+		case life.Err() != nil || l.conn.Closing() || farewell && policy == nil:
+			return
+		case codeOf(err) != 0 && codeOf(err) != CodeUnavailable, policy == nil && failures == relistenAttempts:
+			l.Trouble(life, fmt.Errorf("giving up a listen stream: %w", err))
+			return
+		case lost == nil:
+			lost = err
+		}
+		select {
+		case <-time.After(policy.delay(failures)):
+			if l.conn.Closing() {
+				return
+			}
+		case <-life.Done():
+			return
+		case <-l.conn.Done():
+			return
+		}
+	}
+}
+
+// listen is the call behind a listen stream.
+func (l *clientLink) listen(ctx context.Context, params []byte) ([]byte, error) {
+	// A context that can end keeps Send from blocking while the lock is held.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	l.acksMu.Lock()
+	call := l.conn.Send(ctx, newCall(ctx, l.conn, methodListen, params))
+	if acknowledged, ok := ctx.Value(acknowledgmentKey{}).(acknowledgment); ok {
+		if l.acks == nil {
+			l.acks = map[jsonrpc.ID]acknowledgment{}
+		}
+		l.acks[call.ID()] = acknowledged
+	}
+	l.acksMu.Unlock()
+	defer func() {
+		l.acksMu.Lock()
+		defer l.acksMu.Unlock()
+		delete(l.acks, call.ID())
+	}()
+	return call.Await(ctx)
+}
+
+// acknowledge takes the params of the notification that begins a listen stream.
+func (l *clientLink) acknowledge(params []byte) {
+	id, text := idIn(params, "_meta", MetaKeySubscriptionID), jsonscan.Field(params, "notifications")
+	var granted NotificationSubscriptions
+	barren := !isNull(text) && jsoncodec.Unmarshal(text, &granted) == nil && granted.isEmpty()
+	l.acksMu.Lock()
+	defer l.acksMu.Unlock()
+	if acknowledged := l.acks[id]; acknowledged != nil {
+		delete(l.acks, id)
+		acknowledged(barren)
+	}
+}
