@@ -3,25 +3,22 @@ package differential
 import (
 	"encoding/json"
 	"flag"
-	"fmt"
 	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
 
 	"github.com/belay-mcp/belay/compare/differential/scenario"
+	"github.com/belay-mcp/belay/compare/internal/official"
 )
 
 const (
 	belayModule    = "github.com/belay-mcp/belay"
-	officialModule = "github.com/modelcontextprotocol/go-sdk"
+	officialModule = official.Module
 )
-
-var sdkImport = regexp.MustCompile(regexp.QuoteMeta(belayModule) + `(/(?:mcp|jsonrpc|auth)")`)
 
 var recordTo = flag.String("record", "", "write this build's transcripts to `file` and run no test")
 
@@ -80,12 +77,11 @@ func save(t *testing.T, file string, v any) {
 // recordOfficial builds this test again on the official SDK, and has it record.
 func recordOfficial(t *testing.T) recording {
 	dir := t.TempDir()
-	overlay, output := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "recording.json")
-	replace, err := switchImports("scenario", dir)
+	output := filepath.Join(dir, "recording.json")
+	overlay, err := official.Overlay("scenario", dir)
 	if err != nil {
 		t.Fatal(err)
 	}
-	save(t, overlay, map[string]any{"Replace": replace})
 
 	cmd := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-timeout=3m",
 		"-run=^TestDifferences$", ".", "-record", output)
@@ -101,26 +97,4 @@ func recordOfficial(t *testing.T) recording {
 		t.Fatal(err)
 	}
 	return rec
-}
-
-// switchImports copies the package in from to the directory to, with the module
-// path replaced, and returns the path of each copy by that of its original.
-func switchImports(from, to string) (map[string]string, error) {
-	files, err := filepath.Glob(filepath.Join(from, "*.go"))
-	if err != nil {
-		return nil, err
-	}
-	copies := map[string]string{}
-	for _, file := range files {
-		source, err := os.ReadFile(file)
-		if err != nil {
-			return nil, err
-		}
-		copies[file] = filepath.Join(to, filepath.Base(file))
-		source = sdkImport.ReplaceAll(source, []byte(officialModule+"$1"))
-		if err := os.WriteFile(copies[file], source, 0o600); err != nil {
-			return nil, fmt.Errorf("copying %s: %w", file, err)
-		}
-	}
-	return copies, nil
 }
