@@ -43,11 +43,12 @@ var broken = map[string]struct {
 	`{"jsonrpc":"2.0","result":{}}`:      {jsonrpc.CodeInvalidRequest, nil},
 	`{"jsonrpc":"2.0","id":1,"error":7}`: {jsonrpc.CodeInvalidRequest, int64(1)},
 
-	`{"jsonrpc":"1.0","id":"a","method":"m"}`:                 {jsonrpc.CodeInvalidRequest, "a"},
-	`{"jsonrpc":"2.0","id":1,"method":7}`:                     {jsonrpc.CodeInvalidRequest, int64(1)},
-	`{"jsonrpc":"2.0","id":1.5,"method":"m"}`:                 {jsonrpc.CodeInvalidRequest, nil},
-	`{"jsonrpc":"2.0","id":true,"method":"m"}`:                {jsonrpc.CodeInvalidRequest, nil},
-	`{"jsonrpc":"2.0","id":9223372036854775808,"method":"m"}`: {jsonrpc.CodeInvalidRequest, nil},
+	`{"jsonrpc":"1.0","id":"a","method":"m"}`:                     {jsonrpc.CodeInvalidRequest, "a"},
+	`{"jsonrpc":"2.0","id":1,"error":{"code":"1","message":"m"}}`: {jsonrpc.CodeInvalidRequest, int64(1)},
+	`{"jsonrpc":"2.0","id":1,"method":7}`:                         {jsonrpc.CodeInvalidRequest, int64(1)},
+	`{"jsonrpc":"2.0","id":1.5,"method":"m"}`:                     {jsonrpc.CodeInvalidRequest, nil},
+	`{"jsonrpc":"2.0","id":true,"method":"m"}`:                    {jsonrpc.CodeInvalidRequest, nil},
+	`{"jsonrpc":"2.0","id":9223372036854775808,"method":"m"}`:     {jsonrpc.CodeInvalidRequest, nil},
 }
 
 func TestMessagesAreWrittenAsTheyWereRead(t *testing.T) {
@@ -96,6 +97,8 @@ func TestEncodingGivesOneLineOfJSON(t *testing.T) {
 		{&jsonrpc.Request{Method: "m", Params: json.RawMessage("{\r\n\"a\": 1\n}")}, `"a"`},
 		{&jsonrpc.Response{ID: id, Error: errors.New("plain")}, `"code":-32603,"message":"plain"`},
 		{&jsonrpc.Response{ID: id, Error: fmt.Errorf("outer: %w", &jsonrpc.Error{Code: 7, Message: "inner"})}, `"code":7,"message":"outer: inner"`},
+		{&jsonrpc.Response{ID: id}, `"result":null`},
+		{nil, ""},
 		{&jsonrpc.Request{Method: "m", Params: json.RawMessage(`{`)}, ""},
 		{&jsonrpc.Response{ID: id, Result: json.RawMessage(`1,"id":2`)}, ""},
 		{&jsonrpc.Response{ID: id, Error: &jsonrpc.Error{Code: 1, Data: json.RawMessage(`}`)}}, ""},

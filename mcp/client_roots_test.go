@@ -11,9 +11,11 @@ func TestChangesToRootsReachALegacyServer(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		var lists journal[[]*mcp.Root]
 		s := echoServer(&mcp.ServerOptions{RootsListChangedHandler: func(ctx context.Context, req *mcp.RootsListChangedRequest) {
-			res, err := req.Session.ListRoots(ctx, nil)
-			must(t, err)
-			lists.add(res.Roots)
+			if res, err := req.Session.ListRoots(ctx, nil); err != nil {
+				t.Error(err)
+			} else {
+				lists.add(res.Roots)
+			}
 		}})
 		c := mcp.NewClient(testImpl, nil)
 		connect(t, c, legacyHTTP.transport(t, s), revisionLegacy)

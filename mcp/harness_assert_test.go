@@ -38,6 +38,7 @@ func wantContains(t *testing.T, text string, parts ...string) {
 	}
 }
 
+// wantFailure checks that there is an error, whose text has each of parts.
 func wantFailure(t *testing.T, err error, parts ...string) {
 	t.Helper()
 	if err == nil {
@@ -84,6 +85,7 @@ func jsonAt(value any, path ...string) any {
 	return value
 }
 
+// wantJSON checks that got encodes as want, in whatever order and spacing.
 func wantJSON(t *testing.T, got any, want string) {
 	t.Helper()
 	text, err := json.Marshal(got)

@@ -9,6 +9,7 @@ import (
 	"github.com/belay-mcp/belay/mcp"
 )
 
+// tryTool calls a tool with no arguments, for its error alone.
 func tryTool(ctx context.Context, cs *mcp.ClientSession, tool string) error {
 	_, err := cs.CallTool(ctx, &mcp.CallToolParams{Name: tool})
 	return err

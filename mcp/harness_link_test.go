@@ -18,6 +18,7 @@ type link struct {
 	http          *mcp.StreamableHTTPOptions // nil for a pipe
 }
 
+// transport serves s, and returns the way to it, for a test that makes its own client.
 func (l link) transport(t *testing.T, s *mcp.Server) mcp.Transport {
 	t.Helper()
 	if l.http != nil {
@@ -30,6 +31,7 @@ func (l link) transport(t *testing.T, s *mcp.Server) mcp.Transport {
 	return near
 }
 
+// connect returns a new client's session with s. opts may be nil.
 func (l link) connect(t *testing.T, s *mcp.Server, opts *mcp.ClientOptions) *mcp.ClientSession {
 	t.Helper()
 	link := &mcptest.Options{ProtocolVersion: l.version, Client: mcp.NewClient(testImpl, opts)}
@@ -48,6 +50,7 @@ var (
 	legacyHTTP = link{"legacy HTTP", revisionLegacy, &mcp.StreamableHTTPOptions{}}
 )
 
+// onLinks runs f in a bubble for each of the four links.
 func onLinks(t *testing.T, f func(*testing.T, link)) {
 	t.Helper()
 	for _, l := range []link{modernPipe, legacyPipe, modernHTTP, legacyHTTP} {
@@ -55,6 +58,7 @@ func onLinks(t *testing.T, f func(*testing.T, link)) {
 	}
 }
 
+// connect opens a session that ends with the test. It must speak version, if one is given.
 func connect(t *testing.T, c *mcp.Client, transport mcp.Transport, version string) *mcp.ClientSession {
 	t.Helper()
 	cs, err := c.Connect(t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: version})

@@ -90,6 +90,7 @@ func (r *rawClient) stream(method, body string, headers ...string) (events *tran
 	return events, cancel
 }
 
+// want checks the status of a reply, and that its body has each of parts.
 func (r *rawClient) want(status int, reply rawReply, parts ...string) rawReply {
 	r.t.Helper()
 	if reply.status != status {

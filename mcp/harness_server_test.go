@@ -27,6 +27,7 @@ func mirrorServer[T any](opts *mcp.ServerOptions) *mcp.Server {
 	return s
 }
 
+// sleepyServer returns a server whose tools sleep and nap take a minute, unless they are woken.
 func sleepyServer(limits mcp.Limits) *mcp.Server {
 	s := echoServer(&mcp.ServerOptions{Logger: quietLogger, Limits: limits})
 	for _, name := range []string{"sleep", "nap"} {
@@ -42,6 +43,7 @@ func sleepyServer(limits mcp.Limits) *mcp.Server {
 	return s
 }
 
+// addTextTool adds a raw tool whose result is the text that f returns.
 func addTextTool(s *mcp.Server, name string, f func(context.Context, *mcp.CallToolRequest) (string, error)) {
 	s.AddTool(&mcp.Tool{Name: name, InputSchema: objectSchema}, func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		text, err := f(ctx, req)

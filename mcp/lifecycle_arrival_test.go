@@ -55,17 +55,13 @@ func TestCallKeepsDeliveredResponseOnCancel(t *testing.T) {
 				func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) { return nil, nil })
 		}
 		serverEnd, clientEnd := mcp.NewInMemoryTransports()
-		if _, err := server.Connect(t.Context(), serverEnd, nil); err != nil {
-			t.Fatal(err)
-		}
+		must(t, errorOf(server.Connect(t.Context(), serverEnd, nil)))
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		conn := &cancellingConn{method: "tools/list", cancel: cancel}
 		client := mcp.NewClient(testImpl, nil)
 		cs, err := client.Connect(t.Context(), wrappingTransport{clientEnd, conn.wrap}, nil)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must(t, err)
 
 		res, err := cs.ListTools(ctx, nil)
 		synctest.Wait()

@@ -130,20 +130,14 @@ func TestFrozenSessionDoesNotSlowAnother(t *testing.T) {
 		var updates journal[time.Time]
 		r.start()
 		serverEnd, clientEnd := mcp.NewInMemoryTransports()
-		if _, err := r.server.Connect(context.Background(), serverEnd, nil); err != nil {
-			r.Fatal(err)
-		}
+		must(r.T, errorOf(r.server.Connect(context.Background(), serverEnd, nil)))
 		healthy, err := mcp.NewClient(testImpl, &mcp.ClientOptions{
 			ResourceUpdatedHandler: func(context.Context, *mcp.ResourceUpdatedNotificationRequest) { updates.add(time.Now()) },
 		}).Connect(context.Background(), clientEnd, &mcp.ClientSessionOptions{ProtocolVersion: r.version})
-		if err != nil {
-			r.Fatal(err)
-		}
+		must(r.T, err)
 		uri := "file:///" + tooMuchToBuffer[:100<<10]
 		for _, cs := range []*mcp.ClientSession{r.cs, healthy} {
-			if err := cs.Subscribe(context.Background(), &mcp.SubscribeParams{URI: uri}); err != nil {
-				r.Fatal(err)
-			}
+			must(r.T, cs.Subscribe(context.Background(), &mcp.SubscribeParams{URI: uri}))
 		}
 		r.network.freeze()
 		start := time.Now()

@@ -32,9 +32,7 @@ func TestNothingOfACancelledRequestIsWritten(t *testing.T) {
 			return "finished anyway", nil
 		}
 		r.start()
-		if err := r.cs.SetLoggingLevel(context.Background(), &mcp.SetLoggingLevelParams{Level: "debug"}); err != nil {
-			r.Fatal(err)
-		}
+		must(r.T, r.cs.SetLoggingLevel(context.Background(), &mcp.SetLoggingLevelParams{Level: "debug"}))
 		call, mark := r.begin(r.within(time.Minute), "doomed"), r.caller.mark()
 		r.withdraw("changed my mind")
 		if o := r.wantOutcomes(r.callee, mcp.OutcomeCancelled)[0]; !o.ResultLost || !errors.Is(o.Err, mcp.ErrCancelledByPeer) {

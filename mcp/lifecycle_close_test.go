@@ -193,3 +193,14 @@ func TestListenStreamDoesNotDelayClose(t *testing.T) {
 		})
 	}
 }
+
+func TestCloseFromANotificationHandler(t *testing.T) {
+	onRoutes(t, route.hasSession, func(r *rig) {
+		var callee eitherSession
+		r.onProgress(func(context.Context, float64) { r.wantTook(0, callee.Close) })
+		r.start()
+		callee = r.calleeSession()
+		_ = r.callerSession().Notify(context.Background(), "notifications/progress", strayProgress(1)) // The end may overtake its receipt.
+		r.wantTook(0, callee.Wait)
+	})
+}

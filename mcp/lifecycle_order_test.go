@@ -14,10 +14,11 @@ import (
 // notify sends the callee a notification, which is progress of no call.
 func (r *rig) notify(n float64) {
 	r.Helper()
-	params := &mcp.ProgressNotificationParams{ProgressToken: "unrelated", Progress: n}
-	if err := r.callerSession().Notify(context.Background(), "notifications/progress", params); err != nil {
-		r.Fatal(err)
-	}
+	must(r.T, r.callerSession().Notify(context.Background(), "notifications/progress", strayProgress(n)))
+}
+
+func strayProgress(n float64) *mcp.ProgressNotificationParams {
+	return &mcp.ProgressNotificationParams{ProgressToken: "unrelated", Progress: n}
 }
 
 func TestRequestWaitsForEarlierNotifications(t *testing.T) {
@@ -140,5 +141,24 @@ func TestNoProgressFollowsAResponse(t *testing.T) {
 		if got := r.caller.receivedSince(mark); !slices.Equal(got, []string{"response"}) {
 			r.Errorf("the caller was sent %v", got)
 		}
+	})
+}
+
+func TestNotificationHandlerThatCallsLetsTheNextGoAhead(t *testing.T) {
+	onRoutes(t, route.hasPings, func(r *rig) {
+		var handled journal[float64]
+		r.onProgress(func(ctx context.Context, n float64) {
+			if n == 1 {
+				time.Sleep(time.Second) // The second arrives meanwhile.
+				wantErrorIs(r.T, errorOf(orderWork(ctx, r.calleeSession(), "slow")), nil)
+			}
+			handled.add(n)
+		})
+		r.work = workFor(time.Second)
+		r.start()
+		r.notify(1)
+		r.notify(2)
+		time.Sleep(time.Minute)
+		wantEqual(r.T, handled.all(), []float64{2, 1})
 	})
 }

@@ -112,18 +112,14 @@ func TestSessionIsLostWithAnAnswerOnItsWay(t *testing.T) {
 			defer site.Close()
 			transport := &mcp.StreamableClientTransport{Endpoint: site.URL, HTTPClient: site.Client(), DisableStandaloneSSE: true}
 			cs, err := mcp.NewClient(testImpl, nil).Connect(t.Context(), transport, nil)
-			if err != nil {
-				t.Fatal(err)
-			}
+			must(t, err)
 			listed := make(chan error)
 			go func() {
 				_, err := cs.ListTools(context.Background(), nil)
 				listed <- err
 			}()
 			synctest.Wait()
-			if err := handler.Shutdown(t.Context()); err != nil {
-				t.Fatal(err)
-			}
+			must(t, handler.Shutdown(t.Context()))
 			began := time.Now()
 			for range 2 {
 				if err := cs.Ping(t.Context(), nil); !errors.Is(err, mcp.ErrSessionMissing) || !errors.Is(err, mcp.ErrNotDelivered) {

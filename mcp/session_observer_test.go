@@ -31,9 +31,7 @@ func TestSessionThatEndsWhileItOpensIsReportedInOrder(t *testing.T) {
 				server.AddSessionObserver(observer)
 			}
 			near, far := mcp.NewInMemoryTransports()
-			if _, err := server.Connect(t.Context(), far, nil); err != nil {
-				t.Fatal(err)
-			}
+			must(t, errorOf(server.Connect(t.Context(), far, nil)))
 			if _, err := client.Connect(t.Context(), near, nil); (err == nil) != (side == "client") {
 				t.Errorf("%s: Connect: %v", side, err)
 			}

@@ -56,6 +56,9 @@ type (
 		Secret string
 	}
 	weekday int
+	percent int
+	sealed  struct{ C chan int }
+	opaque  struct{}
 	stamp   struct{ time.Time }
 	fragile struct{ P *int }
 )
@@ -64,6 +67,9 @@ func (*checked) UnmarshalJSON([]byte) error   { return nil }
 func (faithful) MarshalJSON() ([]byte, error) { return []byte(`{"N":0}`), nil }
 func (*tagged) MarshalJSON() ([]byte, error)  { return []byte(`{"kind":"t","At":"noon","N":1}`), nil }
 func (weekday) MarshalJSON() ([]byte, error)  { return []byte(`"monday"`), nil }
+func (percent) MarshalJSON() ([]byte, error)  { return []byte(`50`), nil }
+func (sealed) MarshalJSON() ([]byte, error)   { return []byte(`{"open":true}`), nil }
+func (*opaque) UnmarshalJSON([]byte) error    { return nil }
 func (f fragile) MarshalJSON() ([]byte, error) {
 	return json.Marshal(map[string]int{"P": *f.P})
 }
@@ -127,6 +133,9 @@ func TestForDescribesRealJSON(t *testing.T) {
 		{big.NewInt(1), `{"type":"integer"}`},
 		{netip.IPv6Loopback(), `{"type":"string"}`},
 		{weekday(0), `true`},
+		{percent(0), `{"type":"integer"}`},
+		{sealed{}, `{"type":"object"}`},
+		{opaque{}, `true`},
 		{stamp{}, `true`},
 		{map[string]bool(nil), `{"type":"object","additionalProperties":{"type":"boolean"}}`},
 		{&tagged{}, `{"type":"object","properties":{"At":{"description":"when"},"N":{"type":"integer"},"Secret":{"type":"string"}},"required":["At","N"]}`},
@@ -187,6 +196,8 @@ func TestForRefuses(t *testing.T) {
 		{tree{}, "cycle detected"},
 		{struct{ L loop }{}, "cycle detected"},
 		{struct{ C chan int }{}, ".C: unsupported type chan int"},
+		{[]func(){}, "unsupported type func()"},
+		{map[string]chan int{}, "unsupported type chan int"},
 		{map[int]int{}, "map key"},
 		{struct {
 			A int `jsonschema:""`
