@@ -3,10 +3,8 @@ package mcpproxy
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/belay-mcp/belay/internal/peertext"
 	"github.com/belay-mcp/belay/internal/stdio"
@@ -40,9 +38,8 @@ type Upstream struct {
 // An upstream is an Upstream in use.
 type upstream struct {
 	Upstream
+	allowList
 	proxy *Proxy
-	// allowedNames and allowedURIs are nil if all are allowed.
-	allowedNames, allowedURIs *regexp.Regexp
 
 	slots chan struct{} // has an element for each connection
 	pool  pool
@@ -59,55 +56,14 @@ func newUpstream(p *Proxy, u Upstream) (*upstream, error) {
 	case u.ProtocolVersion != "" && !slices.Contains(mcp.SupportedProtocolVersions(), u.ProtocolVersion):
 		return nil, fmt.Errorf("unsupported ProtocolVersion %q", u.ProtocolVersion)
 	}
-	up := &upstream{Upstream: u, proxy: p, slots: make(chan struct{}, p.opts.MaxConnections)}
-	up.common = newLine(p.life, up, nil)
-	if u.Allow == nil {
-		return up, nil
-	}
-	// A caller can make a URI end in any text, so "*_issue" would let all of them in.
-	forURIs := slices.DeleteFunc(slices.Clone(u.Allow), func(pattern string) bool {
-		return pattern != "*" && !strings.Contains(pattern, ":")
-	})
-	var err error
-	if up.allowedNames, err = compilePatterns(u.Allow); err == nil {
-		up.allowedURIs, err = compilePatterns(forURIs)
-	}
+	allowed, err := newAllowList(u.Allow)
 	if err != nil {
 		return nil, fmt.Errorf("its Allow: %w", err)
 	}
+	up := &upstream{Upstream: u, proxy: p, allowList: allowed, slots: make(chan struct{}, p.opts.MaxConnections)}
+	up.common = newLine(p.life, up, nil)
 	return up, nil
 }
-
-func compilePatterns(patterns []string) (*regexp.Regexp, error) {
-	choices := make([]string, len(patterns))
-	for i, pattern := range patterns {
-		choices[i] = strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*")
-	}
-	return regexp.Compile("^(?:" + strings.Join(choices, "|") + ")$")
-}
-
-func (u *upstream) allows(k listKind, name string) bool {
-	allowed := u.allowedURIs
-	if kinds[k].prefixed() {
-		allowed = u.allowedNames
-	}
-	return allowed == nil || name != "" && allowed.MatchString(name) && !climbs(name)
-}
-
-// climbs reports whether a URI has a ".." segment, by which it could match a pattern
-// and yet name something outside it. Spaces and control characters do not count,
-// since the URL parsers of JavaScript and Python drop some of them.
-func climbs(uri string) bool {
-	visible := strings.Map(func(r rune) rune {
-		if r <= ' ' {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, uri)
-	return slices.Contains(strings.Split(plainPath.Replace(visible), "/"), "..")
-}
-
-var plainPath = strings.NewReplacer("%2e", ".", "%2f", "/", "%5c", "/", `\`, "/", "?", "/", "#", "/")
 
 // localName returns what the upstream calls something that clients know as name,
 // and whether they may use it.

@@ -3,6 +3,8 @@ package replicas_test
 import (
 	"bufio"
 	"context"
+	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"log/slog"
@@ -293,4 +295,10 @@ func request(method, params string) string {
 
 func callOf(tool, args string) string {
 	return request("tools/call", fmt.Sprintf(`{"name":%q,"arguments":%s}`, tool, args))
+}
+
+// keyOf returns where in the store a session is.
+func keyOf(id string) string {
+	sum := sha256.Sum256([]byte(id))
+	return base64.RawURLEncoding.EncodeToString(sum[:])
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/pause"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -51,15 +52,17 @@ func (n *news) listen(life context.Context, tried func()) {
 			return
 		}
 		n.handler.trouble(err)
-		select {
-		case <-life.Done():
+		if !pause.For(life, retryTime) {
 			return
-		case <-time.After(retryTime):
 		}
 	}
 }
 
+// hear passes over the kinds that a later version may add.
 func (n *news) hear(m message) {
+	if m.Kind != kindNews {
+		return
+	}
 	n.in.add(func(ctx context.Context) error {
 		return n.handler.server.AnnounceChange(ctx, mcp.Change{Method: m.Method, Resource: m.Resource})
 	})

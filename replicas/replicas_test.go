@@ -2,8 +2,6 @@ package replicas_test
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -252,8 +250,7 @@ func TestStoreIsDown(t *testing.T) {
 func TestStoreThatLostItsLatestWritesIsBelieved(t *testing.T) {
 	withFleet(t, defaults, func(f *fleet) {
 		id := f.open()
-		sum := sha256.Sum256([]byte(id))
-		old, err := f.store.Get(f.Context(), "replicas", base64.RawURLEncoding.EncodeToString(sum[:]))
+		old, err := f.store.Get(f.Context(), "replicas", keyOf(id))
 		f.check(err)
 		setLevel := request("logging/setLevel", `{"level":"info"}`)
 		f.do(0, "POST", id, setLevel)

@@ -15,13 +15,6 @@ import (
 // its work needs.
 const checkTime = 30 * time.Second
 
-func (r *record) memory() wire.Memory {
-	return wire.Memory{
-		Initialize: r.Initialize, Version: r.Version, Initialized: r.Initialized,
-		LogLevel: r.LogLevel, Subscriptions: slices.Clone(r.Subscriptions),
-	}
-}
-
 func (s *session) current() record {
 	s.mu.Lock()
 	defer s.mu.Unlock()

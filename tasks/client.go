@@ -1,13 +1,11 @@
 package tasks
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
-	"time"
 
 	"github.com/belay-mcp/belay/internal/jsoncodec"
 	"github.com/belay-mcp/belay/internal/jsonscan"
@@ -187,33 +185,4 @@ func Listen(ctx context.Context, cs *mcp.ClientSession, ids ...string) error {
 		return ctx.Err()
 	}
 	return cs.Call(ctx, methodListen, &listenParams{Notifications: subscriptions{TaskIDs: ids}}, nil)
-}
-
-func (w *wireTask) task() (*Task, error) {
-	if w.TaskID == "" {
-		return nil, errors.New("the task has no taskId")
-	}
-	if !w.Status.Final() && w.Status != Working && w.Status != InputRequired {
-		return nil, fmt.Errorf("the task has the unknown status %q", w.Status)
-	}
-	t := &Task{
-		ID: w.TaskID, Status: w.Status, Message: w.StatusMessage, Error: w.Error,
-		TTL: fromMillis(cmp.Or(w.TTLMs, w.TTL)), PollInterval: fromMillis(cmp.Or(w.PollIntervalMs, w.PollInterval)),
-	}
-	// ISO 8601 has forms that RFC 3339 lacks, and a result is not worth losing to one.
-	t.Created, _ = time.Parse(time.RFC3339, w.CreatedAt)
-	t.Updated, _ = time.Parse(time.RFC3339, w.LastUpdatedAt)
-	if w.Result != nil {
-		if err := convert(w.Result, &t.Result); err != nil {
-			return nil, err
-		}
-	}
-	return t, nil
-}
-
-// must is for adding methods, which fails only for the names of standard ones.
-func must(err error) {
-	if err != nil {
-		panic(err)
-	}
 }

@@ -1,7 +1,9 @@
 package tasks
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -80,6 +82,28 @@ type wireTask struct {
 	InputRequests  object         `json:"inputRequests,omitempty"`
 	Result         object         `json:"result,omitzero"`
 	Error          *jsonrpc.Error `json:"error,omitempty"`
+}
+
+func (w *wireTask) task() (*Task, error) {
+	if w.TaskID == "" {
+		return nil, errors.New("the task has no taskId")
+	}
+	if !w.Status.Final() && w.Status != Working && w.Status != InputRequired {
+		return nil, fmt.Errorf("the task has the unknown status %q", w.Status)
+	}
+	t := &Task{
+		ID: w.TaskID, Status: w.Status, Message: w.StatusMessage, Error: w.Error,
+		TTL: fromMillis(cmp.Or(w.TTLMs, w.TTL)), PollInterval: fromMillis(cmp.Or(w.PollIntervalMs, w.PollInterval)),
+	}
+	// ISO 8601 has forms that RFC 3339 lacks, and a result is not worth losing to one.
+	t.Created, _ = time.Parse(time.RFC3339, w.CreatedAt)
+	t.Updated, _ = time.Parse(time.RFC3339, w.LastUpdatedAt)
+	if w.Result != nil {
+		if err := convert(w.Result, &t.Result); err != nil {
+			return nil, err
+		}
+	}
+	return t, nil
 }
 
 type taskResult struct {
@@ -168,3 +192,10 @@ func fromMillis(ms float64) time.Duration {
 }
 
 func toMillis(d time.Duration) float64 { return float64(max(d.Milliseconds(), 1)) }
+
+// must is for adding methods, which fails only for the names of standard ones.
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}

@@ -8,9 +8,7 @@ import (
 	"time"
 
 	"github.com/belay-mcp/belay/internal/jsonscan"
-	"github.com/belay-mcp/belay/internal/raw"
 	"github.com/belay-mcp/belay/jsonrpc"
-	"github.com/belay-mcp/belay/mcp"
 	"github.com/belay-mcp/belay/store"
 )
 
@@ -53,38 +51,6 @@ type record struct {
 	Result object         `json:"result,omitzero"`
 	Error  *jsonrpc.Error `json:"error,omitempty"`
 }
-
-// A savedCall is enough to run a call again. It holds no credential.
-type savedCall struct {
-	Name       string          `json:"name"`
-	Arguments  json.RawMessage `json:"arguments,omitempty"`
-	Responses  object          `json:"responses,omitempty"`
-	State      string          `json:"state,omitempty"`
-	Repeatable bool            `json:"repeatable,omitempty"`
-
-	Protocol     string                  `json:"protocol"`
-	Client       *mcp.Implementation     `json:"client,omitempty"`
-	Capabilities *mcp.ClientCapabilities `json:"capabilities,omitempty"`
-	User         *savedUser              `json:"user,omitempty"`
-}
-
-type savedUser struct {
-	ID     string   `json:"id,omitempty"`
-	Scopes []string `json:"scopes,omitempty"`
-}
-
-// A question is a request for input, and in time its response or error.
-type question struct {
-	// Name is the handler's key for it.
-	Name     string          `json:"name"`
-	Request  json.RawMessage `json:"request"`
-	Response json.RawMessage `json:"response,omitempty"`
-	Error    *jsonrpc.Error  `json:"error,omitempty"`
-}
-
-func (q question) open() bool { return q.Response == nil && q.Error == nil }
-
-func (q question) method() string { return raw.Text(q.Request, "method") }
 
 func decodeRecord(stored store.Record) (*record, error) {
 	if version := jsonscan.Field(stored.Value, "version"); string(version) != fmt.Sprint(recordVersion) {
@@ -137,6 +103,15 @@ func (r *record) park(requests object, state string) {
 	}
 }
 
+// unpark moves the answers into the call.
+func (r *record) unpark() {
+	r.Call.Responses = object{}
+	for _, q := range r.Questions {
+		r.Call.Responses[q.Name] = q.Response
+	}
+	r.Questions, r.Message = nil, ""
+}
+
 func (r *record) cancel() {
 	r.end(Cancelled, "")
 	r.Worker = ""
@@ -152,27 +127,8 @@ func (r *record) fail(err *jsonrpc.Error) {
 	r.Error = err
 }
 
-// ask adds a question and returns its key.
-func (r *record) ask(name string, request json.RawMessage) string {
-	r.Asked++
-	key := fmt.Sprintf("%s.%d", name, r.Asked)
-	if r.Questions == nil {
-		r.Questions = map[string]question{}
-	}
-	r.Questions[key] = question{Name: name, Request: request}
-	r.updateStatus()
-	return key
-}
-
-// updateStatus follows a change to the questions.
-func (r *record) updateStatus() {
-	r.Status, r.Updated = Working, now()
-	for _, q := range r.Questions {
-		if q.open() {
-			r.Status = InputRequired
-		}
-	}
-}
+// firstPoll is the interval that is suggested for a new task.
+const firstPoll = 50 * time.Millisecond
 
 // summary returns the task without its questions, result or error.
 func (r *record) summary(d dialect, longestPoll time.Duration) wireTask {

@@ -72,7 +72,7 @@ func (s *Server) recoverOne(ctx context.Context, stored store.Record) error {
 		return err
 	case rec.Status.Final():
 		return errors.New("the stored task is damaged: it has ended and has a lease")
-	case s.hasWorker(rec.Worker):
+	case s.roster.hasWorker(rec.Worker):
 		return errBusy // It is late, as after the machine has slept, but not dead.
 	}
 	if rec.Worker != "" {

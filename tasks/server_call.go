@@ -183,34 +183,3 @@ func (r *run) create(ctx context.Context, opts ToolOptions, ttl time.Duration) (
 	}
 	return &taskResult{ResultType: "task", wireTask: task}, nil
 }
-
-func saveCall(req *mcp.CallToolRequest, opts ToolOptions) (*savedCall, error) {
-	call := &savedCall{
-		Name: req.Params.Name, Arguments: req.Params.Arguments, State: req.Params.RequestState, Repeatable: opts.Repeatable,
-		Protocol: req.ProtocolVersion(), Client: req.ClientInfo(), Capabilities: req.ClientCapabilities(),
-	}
-	if req.Extra != nil && req.Extra.TokenInfo != nil {
-		call.User = &savedUser{ID: req.Extra.TokenInfo.UserID, Scopes: req.Extra.TokenInfo.Scopes}
-	}
-	if len(req.Params.InputResponses) == 0 {
-		return call, nil
-	}
-	return call, convert(req.Params.InputResponses, &call.Responses)
-}
-
-// params returns the call as its handler gets it.
-func (c *savedCall) params() (*mcp.CallToolParamsRaw, error) {
-	params := &mcp.CallToolParamsRaw{Name: c.Name, Arguments: c.Arguments, RequestState: c.State}
-	if dialectOf(c.Protocol) == modern {
-		params.Meta = mcp.Meta{
-			mcp.MetaKeyProtocolVersion: c.Protocol, mcp.MetaKeyClientInfo: c.Client, mcp.MetaKeyClientCapabilities: c.Capabilities,
-		}
-		if err := convert(params.Meta, &params.Meta); err != nil {
-			return nil, err
-		}
-	}
-	if len(c.Responses) == 0 {
-		return params, nil
-	}
-	return params, convert(c.Responses, &params.InputResponses)
-}

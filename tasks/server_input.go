@@ -2,7 +2,6 @@ package tasks
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -77,28 +76,6 @@ func (r *run) changeQuestions(ctx context.Context, id string, change func(*recor
 	return err
 }
 
-// decode returns a response, if it is of the kind that q asks for.
-func (q question) decode(text json.RawMessage) (mcp.Result, error) {
-	var responses mcp.InputResponseMap // Only the map can tell the kinds apart.
-	if err := convert(object{q.Name: text}, &responses); err != nil {
-		return nil, err
-	}
-	response := responses[q.Name]
-	var answers string
-	switch response.(type) {
-	case *mcp.ElicitResult:
-		answers = raw.MethodElicit
-	case *mcp.ListRootsResult:
-		answers = raw.MethodListRoots
-	default:
-		answers = raw.MethodSample
-	}
-	if result, ok := response.(mcp.Result); ok && answers == q.method() {
-		return result, nil
-	}
-	return nil, fmt.Errorf("not the result of %s", q.method())
-}
-
 func (s *Server) update(ctx context.Context, req *taskRequest, _ dialect) (mcp.Result, error) {
 	if req.Params.InputResponses == nil {
 		return nil, errorf(jsonrpc.CodeInvalidParams, `invalid params: missing "inputResponses"`)
@@ -141,37 +118,6 @@ func (s *Server) answer(ctx context.Context, req *taskRequest, answers map[strin
 			return err
 		}
 	}
-}
-
-// take fills in the open questions that answers have something for.
-func (r *record) take(answers map[string]question) error {
-	err := errUnchanged
-	for key, q := range r.Questions {
-		answer, given := answers[key]
-		if !given || !q.open() {
-			continue
-		}
-		if answer.Error != nil && r.lease.IsZero() {
-			r.fail(wireError(answer.Error)) // There is no handler to give it to.
-			return nil
-		}
-		if _, err := q.decode(answer.Response); answer.Error == nil && err != nil {
-			return errorf(jsonrpc.CodeInvalidParams, "invalid response to %q: %v", key, err)
-		}
-		q.Response, q.Error = answer.Response, answer.Error
-		r.Questions[key], err = q, nil
-	}
-	r.updateStatus()
-	return err
-}
-
-// unpark moves the answers into the call.
-func (r *record) unpark() {
-	r.Call.Responses = object{}
-	for _, q := range r.Questions {
-		r.Call.Responses[q.Name] = q.Response
-	}
-	r.Questions, r.Message = nil, ""
 }
 
 // relayUntilFinal puts a task's questions to a legacy client, as calls.

@@ -210,3 +210,37 @@ func FuzzStoredRecord(f *testing.F) {
 		})
 	})
 }
+
+// Whatever a client puts in the members that this package reads, it is answered, and a
+// task that it was not about goes on.
+func FuzzRequests(f *testing.F) {
+	for _, value := range []string{
+		`{"ttl":1e300}`, `{"ttl":"long"}`, `{"taskIds":["A",7]}`, `"NOSUCHTASK"`, `null`,
+		`{"who.1":{"action":"accept","content":{"echo":""}}}`, `{"who.1":{"roots":[]}}`, `{"who.1":null}`,
+	} {
+		f.Add([]byte(value))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		if !json.Valid(text) {
+			t.Skip()
+		}
+		synctest.Test(t, func(t *testing.T) {
+			s, value := newSite(t, nil, tasks.ServerOptions{}), json.RawMessage(text)
+			s.add("ask", func(_ context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+				_, err := mcp.Ask(req, "who", form("who"))
+				return new(mcp.CallToolResult), err
+			})
+			old := s.connectAs(way{legacy, true}, newClient(), "ann")
+			cs := s.connect(way{version: modern})
+			asking, bystander := start(t, cs, "ask", job{}), start(t, cs, "task", job{Seconds: 1})
+			synctest.Wait()
+			_, _ = raw(t, old, "tools/call", members{"name": "task", "task": value})
+			_, _ = raw(t, old, "tasks/list", members{"cursor": value})
+			_, _ = raw(t, old, "tasks/result", members{"taskId": value})
+			_, _ = raw(t, cs, "tasks/update", members{"taskId": asking, "inputResponses": value})
+			go func() { _, _ = raw(t, cs, "subscriptions/listen", members{"notifications": value}) }()
+			equal(t, "result", await(t, cs, bystander), `{"slept":1}`)
+			equal(t, "log", s.log.String(), "")
+		})
+	})
+}

@@ -37,31 +37,31 @@ type worker struct {
 // fails with store.ErrConflict if rec is stale.
 func (r *run) hold(ctx context.Context, rec *record) error {
 	s := r.server
-	if err := s.enlist(r, rec.owner); err != nil {
+	if err := s.roster.enlist(r, rec.owner); err != nil {
 		return err
 	}
 	changed, unwatch, err := s.table.watch(ctx, rec.id)
 	if err != nil {
-		s.dismiss(r)
-		s.vacate(rec.owner)
+		s.roster.dismiss(r)
+		s.roster.vacate(rec.owner)
 		return err
 	}
 	rec.Worker, rec.lease = r.name, now().Add(s.opts.Lease)
 	if err := s.table.save(ctx, rec); err != nil {
 		unwatch()
-		s.dismiss(r)
-		s.vacate(rec.owner)
+		s.roster.dismiss(r)
+		s.roster.vacate(rec.owner)
 		return err
 	}
 	r.task.Store(&rec.id)
 	w := &worker{run: r, ctx: jsonrpc2.Detach(r.ctx), last: rec, told: rec.summary(legacy, 0)}
 	go func() {
-		defer s.vacate(rec.owner)
+		defer s.roster.vacate(rec.owner)
 		w.attend(changed)
 		unwatch()
 		sawResult := w.conclude()
 		r.stop(nil)
-		s.dismiss(r)
+		s.roster.dismiss(r)
 		// Cancelling a handler that does not stop must not make room for another.
 		<-r.done
 		if !sawResult && r.succeeded() {

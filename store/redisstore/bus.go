@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/belay-mcp/belay/internal/pause"
 )
 
 const (
@@ -126,13 +128,8 @@ func (b *bus) touch(channel string) {
 }
 
 func (b *bus) stayConnected() {
-	for {
+	for b.connect(); pause.For(b.life, reconnectAfter); {
 		b.connect()
-		select {
-		case <-b.life.Done():
-			return
-		case <-time.After(reconnectAfter):
-		}
 	}
 }
 

@@ -14,51 +14,6 @@ import (
 // mostSubscriptions is how many resources one line may follow.
 const mostSubscriptions = 10_000
 
-func (n *line) announceAll() {
-	for _, k := range []listKind{toolList, promptList, resourceList} {
-		n.announce(k)
-	}
-}
-
-// announce tells those who use the line that a list has changed.
-func (n *line) announce(k listKind) {
-	if n.owner != nil {
-		n.up.undelivered(kinds[k].changed, n.owner.announce(promptly(n.life), k))
-		return
-	}
-	p := n.up.proxy
-	for ss := range p.server.Sessions() {
-		var err error
-		if c := p.clientOf(ss); c == nil {
-			err = announceOnStreams(promptly(n.life), ss, k)
-		} else if n.up.Shared {
-			err = c.announce(promptly(n.life), k)
-		}
-		n.up.undelivered(kinds[k].changed, err)
-	}
-}
-
-func (c *client) announce(ctx context.Context, k listKind) error {
-	select {
-	case <-c.ready:
-		if !speaksModern(c.session) {
-			return c.session.Notify(ctx, kinds[k].changed, nil)
-		}
-	default:
-	}
-	return announceOnStreams(ctx, c.session, k)
-}
-
-func announceOnStreams(ctx context.Context, ss *mcp.ServerSession, k listKind) error {
-	switch k {
-	case toolList:
-		return ss.NotifyToolListChanged(ctx, nil)
-	case promptList:
-		return ss.NotifyPromptListChanged(ctx, nil)
-	}
-	return ss.NotifyResourceListChanged(ctx, nil)
-}
-
 // subscriptions are the resources that a line follows, and for whom.
 type subscriptions struct {
 	// turn is held while the upstream is told of a change, so that it hears them in order.
@@ -108,12 +63,19 @@ func (s *subscriptions) uris(ss *mcp.ServerSession) []string {
 	return slices.DeleteFunc(slices.Collect(maps.Keys(s.byURI)), func(uri string) bool { return ss != nil && s.byURI[uri][ss] == 0 })
 }
 
+func (s *subscriptions) followers(uri string) []*mcp.ServerSession {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.byURI[uri]))
+}
+
 func (s *subscriptions) full(uri string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return len(s.byURI) >= mostSubscriptions && s.byURI[uri] == nil
 }
 
+// The changes that count takes.
 func oneMore(n int) int { return n + 1 }
 func oneLess(n int) int { return n - 1 }
 func once(int) int      { return 1 }
@@ -189,12 +151,6 @@ func (n *line) unfollow(uri string, ss *mcp.ServerSession, change func(int) int)
 	if err != nil && n.life.Err() == nil {
 		n.up.warn("unsubscribing failed", err)
 	}
-}
-
-func (s *subscriptions) followers(uri string) []*mcp.ServerSession {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Collect(maps.Keys(s.byURI[uri]))
 }
 
 // resubscribe asks a new link for all that the one before it followed.
