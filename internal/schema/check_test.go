@@ -206,13 +206,9 @@ func FuzzPrepare(f *testing.F) {
 	f.Add(`{"oneOf":[{"items":{"$ref":"#"},"type":"array"},{"enum":[1,"é",null]}]}`, `[[1e0], "\u00e9"]`)
 	f.Add(`{"not":{"maximum":9007199254740992},"minLength":2}`, `9007199254740993`)
 	f.Add(`{"items":{"type":"object","required":["a"]},"uniqueItems":true}`, `["{\"a\":1e999}"]`)
+	f.Add(`{"$id":"http://a/b","$anchor":"r","items":{"$ref":"c#x"},"$defs":{"c":{"$id":"c","$anchor":"x","$ref":"b#r"}}}`, `[[1]]`)
+	f.Add(`{"$dynamicAnchor":"n","items":{"$ref":"t"},"$defs":{"t":{"$id":"t","$dynamicAnchor":"n","items":{"$dynamicRef":"#n"}}}}`, `[[[]]]`)
 	f.Fuzz(func(t *testing.T, text, data string) {
-		// Loops through these keywords are not detected, and overflow the library's stack.
-		for _, keyword := range []string{"$id", "nchor", "dynamic"} {
-			if strings.Contains(text, keyword) {
-				return
-			}
-		}
 		s, err := From(json.RawMessage(text))
 		if err != nil || !json.Valid([]byte(data)) || parse([]byte(data)).depth() > maxLibraryDepth {
 			return

@@ -92,7 +92,7 @@ func (n *node) element(i int) *node {
 type compiler struct {
 	inferred *inference // nil for a schema that a person wrote
 	draft7   bool
-	targets  map[*jsonschema.Schema]*jsonschema.Schema
+	index    *index // nil for an inferred schema, which has no references
 	shared   map[*jsonschema.Schema]*node
 }
 
@@ -100,7 +100,7 @@ type compiler struct {
 func compile(doc *jsonschema.Schema, inferred *inference) *program {
 	c := compiler{inferred: inferred, draft7: isDraft7(doc), shared: map[*jsonschema.Schema]*node{}}
 	if inferred == nil {
-		c.targets = references(doc)
+		c.index = newIndex(doc)
 	}
 	root := c.node(doc)
 	if inferred == nil {
@@ -120,7 +120,7 @@ func (c *compiler) node(s *jsonschema.Schema) *node {
 	n := new(node)
 	c.shared[s] = n
 	if s.Ref != "" {
-		if target := c.targets[s]; target != nil {
+		if target := c.index.local(s); target != nil {
 			n.allOf = []*node{c.node(target)}
 		} else {
 			n.partial = true

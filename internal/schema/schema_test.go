@@ -130,6 +130,12 @@ func TestFromRefuses(t *testing.T) {
 		{json.RawMessage(`{"$ref":"other.json"}`), "cannot resolve remote"},
 		{json.RawMessage(`{"$ref":"#/not"}`), "$ref"},
 		{json.RawMessage(`{"anyOf":[{"$ref":"#"}],"default":1}`), "endless loop"},
+		{json.RawMessage(`{"$anchor":"a","$ref":"#a"}`), "endless loop"},
+		{json.RawMessage(`{"$dynamicAnchor":"a","not":{"$dynamicRef":"#a"}}`), "endless loop"},
+		{json.RawMessage(`{"$id":"http://a/b","$ref":"c","$defs":{"c":{"$id":"c","$ref":"b"}}}`), "endless loop"},
+		{json.RawMessage(`{"$dynamicAnchor":"a","$ref":"c","$defs":{"c":{"$id":"c","$dynamicRef":"#a","$defs":{"d":{"$dynamicAnchor":"a"}}}}}`), "endless loop"},
+		{json.RawMessage(`{"$schema":"http://json-schema.org/draft-07/schema#","allOf":[{"$id":"#a","not":{"$ref":"#a"}}]}`), "endless loop"},
+		{json.RawMessage(`{"$id":"http://a/b","$ref":"b#/not"}`), "points at no schema"},
 		{json.RawMessage(`{"type":"string","default":1}`), "type"},
 		{json.RawMessage(`{"$schema":"http://json-schema.org/draft-04/schema#"}`), "cannot validate version"},
 	} {
