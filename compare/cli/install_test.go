@@ -39,16 +39,16 @@ func (s shell) publish(version module.Version) string {
 	return filepath.Join(versions.dir, version.Version+".zip")
 }
 
-// installAndUse installs the program, builds the README's server in a new module, and
+// installAndUse installs the program, builds the manual's first server in a new module, and
 // has the one call the other. It returns the program's path.
 func (s shell) installAndUse(query, wantVersion string) string {
 	s.run("go", "install", belayPath+"/cmd/belay@"+query)
 	installed := filepath.Join(s.dir, "bin", "belay")
 	s.want(s.run(installed, "--version"), wantVersion)
 
-	readme, err := os.ReadFile(filepath.Join(checkout, "README.md"))
+	page, err := os.ReadFile(filepath.Join(checkout, "docs", "getting-started.md"))
 	s.check(err)
-	_, program, _ := strings.Cut(string(readme), "```go\npackage main\n")
+	_, program, _ := strings.Cut(string(page), "```go\npackage main\n")
 	program, _, _ = strings.Cut(program, "```")
 	s = s.in("greeter")
 	s.write("main.go", "package main\n"+program)
