@@ -126,6 +126,8 @@ func TestLogin(t *testing.T) {
 	p.exits(0)
 	g.void(false)
 	u.start(whoami...).prints("Bearer access-4\n")
+	g.void(true)
+	u.start(whoami...).fails(4, `with a --scope for each of "notes"`)
 
 	u.start("logout", locked).prints("").stderr.has(t, "Logged out")
 	u.start(whoami...).fails(4, "401")

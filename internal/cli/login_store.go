@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -73,19 +74,29 @@ func (a *app) storedLogin(t *target) (auth.OAuthHandler, error) {
 	}
 	return a.loginHandler(settings, dir, func(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
 		if !a.Interactive() {
-			return nil, errors.New(`the login has expired or lacks a scope; run "belay login" again`)
+			return nil, lapsedLogin(args.URL)
 		}
 		return a.browserLogin(true)(ctx, args)
 	})
 }
 
+// lapsedLogin says how to do by hand the login that the page at authURL is for. A plain
+// one would not ask for the scopes that a tool has just demanded.
+func lapsedLogin(authURL string) error {
+	const advice = `the login has expired or lacks a scope; run "belay login" again`
+	if page, err := url.Parse(authURL); err == nil && page.Query().Get("scope") != "" {
+		return fmt.Errorf("%s, with a --scope for each of %q", advice, page.Query().Get("scope"))
+	}
+	return errors.New(advice)
+}
+
 func (a *app) browserLogin(open bool) auth.AuthorizationCodeFetcher {
-	return browser.NewFetcher(&browser.Options{Open: func(ctx context.Context, url string) error {
-		a.Err.Printf("Log in at:\n  %s\n", url)
+	return browser.NewFetcher(&browser.Options{Open: func(ctx context.Context, page string) error {
+		a.Err.Printf("Log in at:\n  %s\n", page)
 		if !open {
 			return nil
 		}
-		if err := browser.Open(ctx, url); err != nil {
+		if err := browser.Open(ctx, page); err != nil {
 			a.Err.Printf("Open it yourself: %v\n", err)
 		}
 		return nil

@@ -71,7 +71,7 @@ func TestLoginOverPlainHTTPNeedsItsFlag(t *testing.T) {
 			t.Errorf("it ended with %d: %s", code, stderr)
 		}
 		w.Expect(t, "register=0 login=0 token=0")
-		loginTo(t, w, origin+"/mcp", loginSettings{AllowHTTP: true}, 0)
+		loginTo(t, w, origin+"/mcp", loginSettings{AllowHTTP: true}, 0) // gets its token, and then no answer
 		w.Expect(t, "register=1 login=1 token=1")
 	})
 }
