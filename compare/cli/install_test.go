@@ -73,6 +73,8 @@ func TestInstallFromGit(t *testing.T) {
 	repository := s.in("repository")
 	s.check(zip.Unzip(repository.dir, release, newShell(t).publish(release)))
 	s.check(os.CopyFS(filepath.Join(repository.dir, "shim"), os.DirFS(filepath.Join(checkout, "shim"))))
+	// In a git worktree this is a file, which would lead the commands below to the real repository.
+	s.check(os.RemoveAll(filepath.Join(repository.dir, ".git")))
 	repository.run("git", "init", "--initial-branch=main")
 	repository.run("git", "add", ".")
 	repository.run("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "--message=Publish")
