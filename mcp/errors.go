@@ -49,8 +49,9 @@ var (
 	// ErrSessionEnded says that the session ended with the request in flight. The
 	// error also matches why it did.
 	ErrSessionEnded = jsonrpc2.ErrEnded
-	// ErrClosedByPeer says that an HTTP client ended its session.
-	ErrClosedByPeer = jsonrpc2.ErrPeerClosed
+	// ErrSessionDeleted says that an HTTP client ended its session: with DELETE or, in
+	// HTTP+SSE, by dropping its stream.
+	ErrSessionDeleted = jsonrpc2.ErrPeerClosed
 	// ErrSessionIdle says that a server closed a session that was not being used.
 	ErrSessionIdle = jsonrpc2.ErrIdle
 	// ErrKeepAliveFailed says that the peer stopped answering pings.

@@ -69,11 +69,13 @@ func TestOriginsAreChecked(t *testing.T) {
 	})
 	runInBubble(t, "SSE", func(t *testing.T) {
 		opts := new(mcp.SSEOptions)
-		opts.Allow([]string{app}, nil)
+		opts.AllowOrigins(app)
+		opts.AllowOrigins("https://second.example.com")
+		opts.AllowHosts("mcp.example.com")
 		raw := &rawClient{t: t, web: serveHTTP(t, newSSEHandler(echoServer(nil), opts))}
 		raw.want(http.StatusForbidden, raw.do(http.MethodGet, "", "Origin", other))
 		raw.want(http.StatusForbidden, raw.do(http.MethodGet, "", "Host", "evil.example.com"))
-		events, _ := raw.stream(http.MethodGet, "", "Origin", app)
+		events, _ := raw.stream(http.MethodGet, "", "Origin", app, "Host", "mcp.example.com")
 		wantContains(t, events.String(), "event: endpoint")
 	})
 }

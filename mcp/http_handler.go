@@ -100,6 +100,8 @@ type httpSession struct {
 	principal string
 }
 
+const defaultMaxSessions = 100_000
+
 // What a handler's sessions are told of their transport.
 var (
 	statelessSetup = &wire.Setup{WatchesStalls: true, Streamable: true, Stateless: true}
@@ -121,7 +123,7 @@ func NewStreamableHTTPHandler(getServer func(*http.Request) *Server, opts *Strea
 		Cancellation: cancellation,
 		Trouble:      func(err error) { logTrouble(context.Background(), o.Logger, err) },
 	}
-	h.table.Limit, h.table.Timeout = setting(o.MaxSessions, 100_000, 0), o.SessionTimeout
+	h.table.Limit, h.table.Timeout = setting(o.MaxSessions, defaultMaxSessions, 0), o.SessionTimeout
 	h.table.Retire = func(ss *ServerSession, timedOut bool) {
 		ss.endIdleStreams()
 		if timedOut {
@@ -136,7 +138,8 @@ func NewStreamableHTTPHandler(getServer func(*http.Request) *Server, opts *Strea
 
 // Shutdown refuses new sessions and requests for good, and shuts down the open ones
 // as [ServerSession.Shutdown] does. It ends idle streams at once, so call it before
-// [http.Server.Shutdown], which would wait for them.
+// [http.Server.Shutdown], which would wait for them. Give that a context of its own:
+// the answers of requests that outlast ctx are written after Shutdown has returned.
 func (h *StreamableHTTPHandler) Shutdown(ctx context.Context) error { return h.open.shutDown(ctx) }
 
 // ServeHTTP implements [http.Handler].

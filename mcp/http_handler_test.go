@@ -170,10 +170,13 @@ func TestStreamKeepAliveCanBeSetOrTurnedOff(t *testing.T) {
 	for quiet, comments := range map[time.Duration]int{20 * time.Second: 3, -1: 0} {
 		inBubble(t, func(t *testing.T) {
 			raw := newRawClient(t, echoServer(nil), &mcp.StreamableHTTPOptions{StreamKeepAlive: quiet}).open(revisionLegacy)
-			events, _ := raw.stream(http.MethodGet, "")
-			opening := events.String()
-			time.Sleep(70 * time.Second)
-			wantEqual(t, strings.Count(strings.TrimPrefix(events.String(), opening), ":"), comments)
+			older := &rawClient{t: t, web: serveHTTP(t, newSSEHandler(echoServer(nil), &mcp.SSEOptions{StreamKeepAlive: quiet}))}
+			for _, raw := range []*rawClient{raw, older} {
+				events, _ := raw.stream(http.MethodGet, "")
+				opening := events.String()
+				time.Sleep(70 * time.Second)
+				wantEqual(t, strings.Count(strings.TrimPrefix(events.String(), opening), ":"), comments)
+			}
 		})
 	}
 }

@@ -68,7 +68,7 @@ func TestLateResponseIsReportedAfterADroppedStream(t *testing.T) {
 		case r.modern():
 			r.wantLostResult(mcp.OutcomeCancelled, mcp.ErrCancelledByPeer, 3*time.Second)
 		case r.carrier == overSSE:
-			r.wantLostResult(mcp.OutcomeUndeliverable, mcp.ErrClosedByPeer, 3*time.Second)
+			r.wantLostResult(mcp.OutcomeUndeliverable, mcp.ErrSessionDeleted, 3*time.Second)
 		default:
 			r.wantLostResult(mcp.OutcomeUndeliverable, mcp.ErrStreamLost, 3*time.Second)
 		}
@@ -112,7 +112,7 @@ func TestStoredResponse(t *testing.T) {
 			strand(r)
 			r.byHand().do(http.MethodDelete, "")
 			time.Sleep(time.Second)
-			r.wantLostResult(mcp.OutcomeUndeliverable, mcp.ErrClosedByPeer, 11*time.Second)
+			r.wantLostResult(mcp.OutcomeUndeliverable, mcp.ErrSessionDeleted, 11*time.Second)
 		})
 	})
 }

@@ -59,7 +59,7 @@ func TestDeleteWaitsForNothing(t *testing.T) {
 	onRoutes(t, route.httpSession, func(r *rig) {
 		r.work = func(ctx context.Context, o workOrder) (string, error) {
 			<-ctx.Done()
-			if cause := context.Cause(ctx); r.forward() && (!errors.Is(cause, mcp.ErrClosedByPeer) || !errors.Is(cause, mcp.ErrSessionEnded)) {
+			if cause := context.Cause(ctx); r.forward() && (!errors.Is(cause, mcp.ErrSessionDeleted) || !errors.Is(cause, mcp.ErrSessionEnded)) {
 				r.Errorf("the handler's context ended for %v", cause)
 			}
 			return "partial", nil
@@ -71,7 +71,7 @@ func TestDeleteWaitsForNothing(t *testing.T) {
 			r.Errorf("DELETE took %v", time.Since(start))
 		}
 		if r.reverse {
-			r.wantError(call, mcp.ErrClosedByPeer, 0)
+			r.wantError(call, mcp.ErrSessionDeleted, 0)
 		} else {
 			r.wantAnswer(call, "partial", 0)
 		}

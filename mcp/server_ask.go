@@ -13,11 +13,12 @@ import (
 const askState = "ask1."
 
 // A question is the error by which Ask has a handler return.
-type question struct{ result *CallToolResult }
+type question struct{ result Result }
 
 func (*question) Error() string { return "the user must be asked for input" }
 
-// Ask gets an answer from the user inside a tool's handler, in any revision.
+// Ask gets an answer from the user inside the handler of a tool, a prompt or a
+// resource, in any revision.
 //
 // Until the answer has come, Ask returns an error, which the handler must return.
 // The user is then asked, and the handler is run again from its start, where the
@@ -27,15 +28,19 @@ func (*question) Error() string { return "the user must be asked for input" }
 //
 // The content of an accepted form has passed params.RequestedSchema. If the client
 // cannot ask its user, the error is a [*CapabilityError].
-func Ask(req *CallToolRequest, key string, params *ElicitParams) (*ElicitResult, error) {
+func Ask(req Request, key string, params *ElicitParams) (*ElicitResult, error) {
 	if params == nil {
 		return nil, errNilParams
 	}
-	answers, err := earlierAnswers(req.Params.RequestState)
+	round, err := roundOf(req)
 	if err != nil {
 		return nil, err
 	}
-	for name, response := range req.Params.InputResponses {
+	answers, err := earlierAnswers(round.state)
+	if err != nil {
+		return nil, err
+	}
+	for name, response := range round.responses {
 		if answer, ok := response.(*ElicitResult); ok {
 			answers[name] = answer
 		}
@@ -54,18 +59,44 @@ func Ask(req *CallToolRequest, key string, params *ElicitParams) (*ElicitResult,
 		}
 		return completeAnswer(params, &filled)
 	}
-	if missing := lacks(req.ClientCapabilities(), params); missing != nil {
+	if missing := lacks(round.capabilities, params); missing != nil {
 		return nil, missing
 	}
-	res := &CallToolResult{InputRequests: InputRequestMap{key: params}}
+	var state string
 	if len(answers) > 0 {
 		text, err := marshal(answers)
 		if err != nil {
 			return nil, fmt.Errorf("keeping earlier answers: %w", err)
 		}
-		res.RequestState = askState + base64.RawURLEncoding.EncodeToString(text)
+		state = askState + base64.RawURLEncoding.EncodeToString(text)
 	}
-	return nil, &question{res}
+	return nil, &question{round.asking(InputRequestMap{key: params}, state)}
+}
+
+// An askedRound is what Ask needs of a request, whichever its method.
+type askedRound struct {
+	capabilities *ClientCapabilities
+	responses    InputResponseMap
+	state        string
+	asking       func(InputRequestMap, string) Result
+}
+
+func roundOf(req Request) (askedRound, error) {
+	switch r := req.(type) {
+	case *CallToolRequest:
+		return askedRound{r.ClientCapabilities(), r.Params.InputResponses, r.Params.RequestState, func(asked InputRequestMap, state string) Result {
+			return &CallToolResult{InputRequests: asked, RequestState: state}
+		}}, nil
+	case *GetPromptRequest:
+		return askedRound{r.ClientCapabilities(), r.Params.InputResponses, r.Params.RequestState, func(asked InputRequestMap, state string) Result {
+			return &GetPromptResult{InputRequests: asked, RequestState: state}
+		}}, nil
+	case *ReadResourceRequest:
+		return askedRound{r.ClientCapabilities(), r.Params.InputResponses, r.Params.RequestState, func(asked InputRequestMap, state string) Result {
+			return &ReadResourceResult{InputRequests: asked, RequestState: state}
+		}}, nil
+	}
+	return askedRound{}, fmt.Errorf("mcp: Ask takes the request of a tool, a prompt or a resource, not %T", req)
 }
 
 func earlierAnswers(state string) (map[string]*ElicitResult, error) {

@@ -21,7 +21,7 @@ func runRounds[P roundParams[P], R roundResult, H ~func(context.Context, *Server
 	for round := 1; ; round++ {
 		res, err = handler(ctx, req)
 		if q, asking := errors.AsType[*question](err); asking {
-			if asked, ok := Result(q.result).(R); ok {
+			if asked, ok := q.result.(R); ok {
 				res, err = asked, nil
 			}
 		}

@@ -59,6 +59,38 @@ func TestAskWorksInBothEras(t *testing.T) {
 	})
 }
 
+func TestAskWorksInPromptsAndResources(t *testing.T) {
+	fullName := func(req mcp.Request) (name string, err error) {
+		for _, key := range []string{"given", "family"} {
+			answer, err := mcp.Ask(req, key, nameForm)
+			if err != nil {
+				return "", err
+			}
+			name += fmt.Sprint(answer.Content["name"])
+		}
+		return name, nil
+	}
+	onLinks(t, func(t *testing.T, l link) {
+		s := echoServer(nil)
+		s.AddPrompt(&mcp.Prompt{Name: "greet"}, func(_ context.Context, req *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
+			name, err := fullName(req)
+			return &mcp.GetPromptResult{Description: name}, err
+		})
+		s.AddResource(&mcp.Resource{URI: "file:///me"}, func(_ context.Context, req *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
+			name, err := fullName(req)
+			return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{Text: name}}}, err
+		})
+		cs := l.connect(t, s, userAnswering(acceptWithName("A"), acceptWithName("B"), acceptWithName("C"), acceptWithName("D")))
+		prompt, err := cs.GetPrompt(t.Context(), &mcp.GetPromptParams{Name: "greet"})
+		must(t, err)
+		wantEqual(t, prompt.Description, "AB")
+		resource, err := cs.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: "file:///me"})
+		must(t, err)
+		wantEqual(t, resource.Contents[0].Text, "CD")
+	})
+	wantFailure(t, errorOf(fullName(new(mcp.ListToolsRequest))), "a tool, a prompt or a resource")
+}
+
 func TestAskChecksAnswers(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		opts := userAnswering()

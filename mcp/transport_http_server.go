@@ -24,7 +24,8 @@ type StreamableServerTransport struct {
 	// EventStore, if set, lets a client resume a broken stream.
 	EventStore EventStore
 	// Options, if set, give JSONResponse, MaxRequestBodyBytes, OnRequestSummary and
-	// StreamKeepAlive. The rest of them are the business of whoever routes requests.
+	// StreamKeepAlive. The rest, AllowedOrigins and AllowedHosts among them, are the
+	// business of whoever routes requests.
 	Options *StreamableHTTPOptions
 
 	connected atomic.Pointer[connectedTransport]

@@ -4,29 +4,43 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"math"
 	"net/http"
 	"net/url"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/belay-mcp/belay/auth"
 	"github.com/belay-mcp/belay/internal/streamable"
 	"github.com/belay-mcp/belay/internal/wire"
 )
 
-// SSEOptions configure an [SSEHandler]. Their fields are as in [StreamableHTTPOptions].
+// SSEOptions configure an [SSEHandler].
 type SSEOptions struct {
 	// DisableLocalhostProtection and MaxRequestBodyBytes are as in [StreamableHTTPOptions].
 	DisableLocalhostProtection bool
 	MaxRequestBodyBytes        int64
 
-	// allowed is a pointer, so that the options stay comparable.
-	allowed *streamable.Guard
+	// StreamKeepAlive is as in [StreamableHTTPOptions].
+	StreamKeepAlive time.Duration
+	// MaxSessions is how many sessions may be open. Past it a new one gets 503, since
+	// each holds a stream and none is idle. Zero means 100,000, and a negative value no limit.
+	MaxSessions int
+
+	// These are pointers, so that the options stay comparable.
+	origins, hosts *[]string
 }
 
-// Allow sets what [StreamableHTTPOptions] calls AllowedOrigins and AllowedHosts.
-func (o *SSEOptions) Allow(origins, hosts []string) {
-	o.allowed = &streamable.Guard{Origins: origins, Hosts: hosts}
+// AllowOrigins adds to what [StreamableHTTPOptions] calls AllowedOrigins.
+func (o *SSEOptions) AllowOrigins(origins ...string) {
+	o.origins = new(slices.Concat(orZero(o.origins), origins))
+}
+
+// AllowHosts adds to what [StreamableHTTPOptions] calls AllowedHosts.
+func (o *SSEOptions) AllowHosts(hosts ...string) {
+	o.hosts = new(slices.Concat(orZero(o.hosts), hosts))
 }
 
 // An SSEHandler serves MCP over the HTTP+SSE transport of 2024-11-05. Each GET is a
@@ -34,10 +48,11 @@ func (o *SSEOptions) Allow(origins, hosts []string) {
 type SSEHandler struct {
 	getServer func(*http.Request) *Server
 	guard     streamable.Guard
-	maxBytes  int64
+	opts      SSEOptions
 
-	open sessionSet
-	byID sync.Map // of *sseSession
+	open    sessionSet
+	byID    sync.Map // of *sseSession
+	streams atomic.Int64
 }
 
 type sseSession struct {
@@ -49,8 +64,8 @@ type sseSession struct {
 // session. If that returns nil, the request gets 400. opts may be nil.
 func NewSSEHandler(getServer func(request *http.Request) *Server, opts *SSEOptions) *SSEHandler {
 	o := orZero(opts)
-	h := &SSEHandler{getServer: getServer, guard: orZero(o.allowed), maxBytes: o.MaxRequestBodyBytes}
-	h.guard.TrustLoopback = o.DisableLocalhostProtection
+	h := &SSEHandler{getServer: getServer, opts: o}
+	h.guard = streamable.Guard{Origins: orZero(o.origins), Hosts: orZero(o.hosts), TrustLoopback: o.DisableLocalhostProtection}
 	h.open.which = handlerSlot
 	return h
 }
@@ -82,6 +97,11 @@ func (h *SSEHandler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 }
 
 func (h *SSEHandler) serveStream(w http.ResponseWriter, req *http.Request) {
+	defer h.streams.Add(-1)
+	if most := setting(h.opts.MaxSessions, defaultMaxSessions, math.MaxInt); h.streams.Add(1) > int64(most) {
+		streamable.Unavailable(w, "no room for a new session (MaxSessions)")
+		return
+	}
 	s := h.getServer(req)
 	if s == nil {
 		http.Error(w, "no server available", http.StatusBadRequest)
@@ -92,7 +112,10 @@ func (h *SSEHandler) serveStream(w http.ResponseWriter, req *http.Request) {
 		return
 	}
 	id := rand.Text()
-	t := &SSEServerTransport{Endpoint: requestPath(req) + "?sessionid=" + id, Response: w, MaxRequestBodyBytes: h.maxBytes}
+	t := &SSEServerTransport{
+		Endpoint: requestPath(req) + "?sessionid=" + id, Response: w,
+		MaxRequestBodyBytes: h.opts.MaxRequestBodyBytes, keepAlive: h.opts.StreamKeepAlive,
+	}
 	h.byID.Store(id, &sseSession{t, orZero(auth.TokenInfoFromContext(req.Context())).UserID})
 	defer h.byID.Delete(id)
 
@@ -130,6 +153,7 @@ type SSEServerTransport struct {
 	// MaxRequestBodyBytes is as in [StreamableHTTPOptions].
 	MaxRequestBodyBytes int64
 
+	keepAlive time.Duration
 	connected atomic.Pointer[connectedSSE]
 }
 
@@ -146,7 +170,7 @@ func (t *SSEServerTransport) Connect(ctx context.Context) (Connection, error) {
 		return nil, errors.New("transport already connected")
 	}
 	setup.WatchesStalls, setup.LegacyOnly = true, true
-	session.Begin(t.Endpoint, streamable.NewPulse(DefaultStreamKeepAlive))
+	session.Begin(t.Endpoint, streamable.NewPulse(setting(t.keepAlive, DefaultStreamKeepAlive, 0)))
 	return session, nil
 }
 

@@ -61,6 +61,20 @@ func TestSSEHandlerSaysWhyItRefuses(t *testing.T) {
 	})
 }
 
+func TestSSEHandlerKeepsToMaxSessions(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		raw := &rawClient{t: t, web: serveHTTP(t, newSSEHandler(echoServer(nil), &mcp.SSEOptions{MaxSessions: 1}))}
+		for range 2 { // A session that ends gives its place back.
+			events, hangUp := raw.stream(http.MethodGet, "")
+			wantContains(t, events.String(), "event: endpoint")
+			refusal := raw.want(http.StatusServiceUnavailable, raw.do(http.MethodGet, ""), "MaxSessions")
+			wantEqual(t, refusal.header.Get("Retry-After"), "1")
+			hangUp()
+			settle()
+		}
+	})
+}
+
 func TestEventStreamMustBeginWithItsEndpoint(t *testing.T) {
 	for first, reason := range map[string]string{"event: message\ndata: {}": "missing endpoint", "event: endpoint\ndata: ::": "reading the endpoint"} {
 		runInBubble(t, reason, func(t *testing.T) {

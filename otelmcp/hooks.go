@@ -108,7 +108,7 @@ func (t *telemetry) sessionEnded(s mcp.Session, lasted time.Duration, cause erro
 	if version := versionOf(s); version != "" {
 		attrs = append(attrs, keyVersion.String(t.versions.label(version)))
 	}
-	if cause != nil && !errors.Is(cause, mcp.ErrClosedByPeer) && !errors.Is(cause, mcp.ErrConnectionClosed) {
+	if cause != nil && !errors.Is(cause, mcp.ErrSessionDeleted) && !errors.Is(cause, mcp.ErrConnectionClosed) {
 		attrs = append(attrs, keyErrorType.String(errorType(cause)))
 	}
 	t.sessions.Record(context.Background(), lasted.Seconds(), metric.WithAttributes(attrs...))

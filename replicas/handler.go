@@ -96,7 +96,8 @@ func NewHandler(server *mcp.Server, st store.Store, opts *Options) *Handler {
 
 // Shutdown takes this replica out of service. It answers new requests with 503, ends
 // its GET streams at once, and lets requests in flight run until ctx ends. Their
-// sessions go on at the other replicas. Call it before [http.Server.Shutdown].
+// sessions go on at the other replicas. Call it before [http.Server.Shutdown], and give
+// that a context of its own, for the answers of requests that outlast ctx.
 func (h *Handler) Shutdown(ctx context.Context) error {
 	h.mu.Lock()
 	h.closed = true

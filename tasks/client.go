@@ -90,6 +90,8 @@ func offersLegacyTask(ctx context.Context, cs *mcp.ClientSession, name string) (
 	return false, nil
 }
 
+var errNoID = errors.New("tasks: the id is empty; a call that was answered at once has none, and has its Result already")
+
 // Get returns a task as it is now.
 func Get(ctx context.Context, cs *mcp.ClientSession, id string) (*Task, error) {
 	task, _, err := get(ctx, cs, id)
@@ -98,6 +100,9 @@ func Get(ctx context.Context, cs *mcp.ClientSession, id string) (*Task, error) {
 
 // get also returns what a modern task asks for.
 func get(ctx context.Context, cs *mcp.ClientSession, id string) (*Task, object, error) {
+	if id == "" {
+		return nil, nil, errNoID
+	}
 	var res taskResult
 	if err := cs.Call(ctx, methodGet, &taskParams{TaskID: id}, &res); err != nil {
 		return nil, nil, err
@@ -132,6 +137,9 @@ func legacyResult(ctx context.Context, cs *mcp.ClientSession, id string) (*mcp.C
 // Cancel asks the server to stop a task, which may end otherwise first. For a task
 // that has ended, a server of 2025-11-25 returns an error and a later one does not.
 func Cancel(ctx context.Context, cs *mcp.ClientSession, id string) error {
+	if id == "" {
+		return errNoID
+	}
 	return cs.Call(ctx, methodCancel, &taskParams{TaskID: id}, nil)
 }
 

@@ -3,6 +3,7 @@ package tasks_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -44,6 +45,17 @@ var oddAnswers = []struct{ created, polled, want string }{
 	{working, `{"taskId":"x","status":"input_required","inputRequests":{"k":{"method":"dance"}}}`, `unknown method "dance"`},
 	{`{"resultType":"task","status":"working"}`, "{}", "no taskId"},
 	{`{"resultType":"promise"}`, "{}", `unrecognized resultType "promise"`},
+}
+
+func TestEmptyIDIsExplained(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cs := newSite(t, nil, tasks.ServerOptions{}).connect(way{version: modern})
+		_, getting := tasks.Get(t.Context(), cs, "")
+		_, waiting := tasks.Wait(t.Context(), cs, "", nil)
+		for _, err := range []error{getting, waiting, tasks.Cancel(t.Context(), cs, "")} {
+			contains(t, "error", fmt.Sprint(err), "answered at once")
+		}
+	})
 }
 
 func TestOddAnswers(t *testing.T) {

@@ -144,11 +144,11 @@ func TestSessionHooksGiveTheCause(t *testing.T) {
 		})
 		site := memnet.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{SessionTimeout: time.Minute}))
 		t.Cleanup(site.Close)
-		for _, want := range []error{nil, mcp.ErrClosedByPeer, mcp.ErrSessionIdle} {
+		for _, want := range []error{nil, mcp.ErrSessionDeleted, mcp.ErrSessionIdle} {
 			cs, ss := connect(t, site.Client(), "none", legacy, nil), <-opened
 			if want == nil {
 				must(t, ss.Close())
-			} else if errors.Is(want, mcp.ErrClosedByPeer) {
+			} else if errors.Is(want, mcp.ErrSessionDeleted) {
 				must(t, cs.Close())
 			}
 			if cause := <-closed; !errors.Is(cause, want) {

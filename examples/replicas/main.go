@@ -64,9 +64,12 @@ func run(addr, redisURL string) error {
 	case err = <-failed:
 	case <-interrupted.Done():
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	grace, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
-	return errors.Join(err, handler.Shutdown(ctx), web.Shutdown(ctx))
+	// Calls that outlast the grace period are answered just after it.
+	lastAnswers, cancel := context.WithTimeout(context.Background(), 12*time.Second)
+	defer cancel()
+	return errors.Join(err, handler.Shutdown(grace), web.Shutdown(lastAnswers))
 }
 
 type waitArgs struct {

@@ -55,7 +55,10 @@ func (a *app) serveHTTP(ctx context.Context, server *mcp.Server, o proxyOptions)
 	}
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), mcp.DefaultGracePeriod)
 	defer cancel()
-	if late := errors.Join(sessions.Shutdown(grace), web.Shutdown(grace)); late != nil {
+	// Calls that outlast the grace period are answered just after it.
+	lastAnswers, cancel := context.WithTimeout(context.WithoutCancel(ctx), mcp.DefaultGracePeriod+2*time.Second)
+	defer cancel()
+	if late := errors.Join(sessions.Shutdown(grace), web.Shutdown(lastAnswers)); late != nil {
 		a.notef("requests were cut short: %s", console.OneLine(late.Error()))
 	}
 	return withCode(exitLocal, errors.Join(err, web.Close()))

@@ -18,33 +18,20 @@ const maxDepth = 10000
 // three ways: keys match fields by exact case, an integer may be written as 3.0
 // or 1e3, and decoding stops at the first error.
 func Unmarshal(data []byte, v any) error {
-	d := decoder{data: data}
-	return d.unmarshal(v)
-}
-
-// UnmarshalExact is [Unmarshal] that stores a number in an any as a
-// [json.Number].
-func UnmarshalExact(data []byte, v any) error {
-	d := decoder{data: data, exact: true}
-	return d.unmarshal(v)
+	pointer := reflect.ValueOf(v)
+	if pointer.Kind() != reflect.Pointer || pointer.IsNil() {
+		return &json.InvalidUnmarshalError{Type: reflect.TypeOf(v)}
+	}
+	d, p := decoder{data: data}, planFor(pointer.Type())
+	_, err := d.valueBy(p.unmarshals, p.elem, jsonscan.SkipSpace(data, 0), pointer.Elem())
+	return err
 }
 
 // A decoder reads a document in one pass. Its methods take the index at which a
 // value starts and an addressable place for it, and return the index past it.
 type decoder struct {
 	data  []byte
-	exact bool
 	depth int
-}
-
-func (d *decoder) unmarshal(v any) error {
-	pointer := reflect.ValueOf(v)
-	if pointer.Kind() != reflect.Pointer || pointer.IsNil() {
-		return &json.InvalidUnmarshalError{Type: reflect.TypeOf(v)}
-	}
-	p := planFor(pointer.Type())
-	_, err := d.valueBy(p.unmarshals, p.elem, jsonscan.SkipSpace(d.data, 0), pointer.Elem())
-	return err
 }
 
 func (d *decoder) value(p *plan, i int, v reflect.Value) (int, error) {
@@ -124,7 +111,7 @@ func (d *decoder) dynamic(p *plan, i int, v reflect.Value) (int, error) {
 		return jsonscan.Skip(d.data, i), nil
 	}
 	if p.typ.NumMethod() == 0 {
-		if value, end, ok := jsonscan.ValueAt(d.data, i, d.exact); ok {
+		if value, end, ok := jsonscan.ValueAt(d.data, i); ok {
 			v.Set(reflect.ValueOf(value))
 			return end, nil
 		}

@@ -113,18 +113,11 @@ func compareEncoding(t *testing.T, v any) []byte {
 
 func compareDecoding(t *testing.T, doc []byte, place func() any) {
 	t.Helper()
-	for _, exact := range []bool{false, true} {
-		unmarshal, decoder := jsoncodec.Unmarshal, json.NewDecoder(bytes.NewReader(doc))
-		if exact {
-			unmarshal = jsoncodec.UnmarshalExact
-			decoder.UseNumber()
-		}
-		got, want, scratch := place(), place(), bytes.Clone(doc)
-		err, wantErr := unmarshal(scratch, got), decoder.Decode(want)
-		clear(scratch) // spoils a result that aliases its input
-		if (err == nil) != (wantErr == nil) || err == nil && !reflect.DeepEqual(got, want) {
-			t.Fatalf("Unmarshal(%s, %T), exact %v\n got %+v, %v\nwant %+v, %v", doc, got, exact, got, err, want, wantErr)
-		}
+	got, want, scratch := place(), place(), bytes.Clone(doc)
+	err, wantErr := jsoncodec.Unmarshal(scratch, got), json.Unmarshal(doc, want)
+	clear(scratch) // spoils a result that aliases its input
+	if (err == nil) != (wantErr == nil) || err == nil && !reflect.DeepEqual(got, want) {
+		t.Fatalf("Unmarshal(%s, %T)\n got %+v, %v\nwant %+v, %v", doc, got, got, err, want, wantErr)
 	}
 }
 

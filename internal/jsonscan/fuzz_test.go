@@ -68,7 +68,7 @@ func compareDocument(t *testing.T, doc []byte) {
 	start := jsonscan.SkipSpace(doc, 0)
 	end := jsonscan.Skip(doc, start)
 	textAt, textEnd := jsonscan.TextAt(doc, start)
-	valueAt, valueEnd, lossless := jsonscan.ValueAt(doc, start, false)
+	valueAt, valueEnd, lossless := jsonscan.ValueAt(doc, start)
 	value, exact, shared := jsonscan.Value(doc), jsonscan.ExactValue(doc), new(jsonscan.Decoder).Value(doc)
 	compact := jsonscan.AppendCompact([]byte("x"), doc)
 

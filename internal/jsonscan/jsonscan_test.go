@@ -22,7 +22,7 @@ func TestDepthLimit(t *testing.T) {
 	if !errors.Is(err, jsonscan.ErrTooDeep) || !strings.Contains(err.Error(), "1000") {
 		t.Errorf("got %v, want ErrTooDeep with the limit", err)
 	}
-	if _, end, ok := jsonscan.ValueAt(nested(1<<20), 0, false); ok || end != 2<<20 {
+	if _, end, ok := jsonscan.ValueAt(nested(1<<20), 0); ok || end != 2<<20 {
 		t.Errorf("ValueAt of a very deep array = %d, %v; want its end and false", end, ok)
 	}
 }

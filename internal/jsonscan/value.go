@@ -24,10 +24,10 @@ func ExactValue(v []byte) any {
 	return b.build(v)
 }
 
-// ValueAt returns the [Value], or if exact the [ExactValue], that starts at b[i],
-// and the index past it. It returns false where json.Unmarshal would fail.
-func ValueAt(b []byte, i int, exact bool) (v any, end int, ok bool) {
-	state := builder{exact: exact}
+// ValueAt returns the [Value] that starts at b[i], and the index past it. It returns
+// false where json.Unmarshal would fail.
+func ValueAt(b []byte, i int) (v any, end int, ok bool) {
+	var state builder
 	v, end = state.value(b, i, 0)
 	return v, end, !state.lossy
 }

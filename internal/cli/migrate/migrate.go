@@ -126,7 +126,7 @@ func (p *Plan) findSource(ctx context.Context, given string) (source, error) {
 	if info, err := os.Stat(given); (err != nil || !info.IsDir()) && !modfile.IsDirectoryPath(given) {
 		version, err := p.resolve(ctx, belay, given)
 		if err != nil {
-			err = fmt.Errorf("%w\nTo use a checkout of Belay, give its directory as --source", err)
+			err = fmt.Errorf("%w\nTo use a checkout of Belay, give its directory as --source. To fetch it from a git URL of your own, set GOPRIVATE=%s", err, belay)
 		}
 		return source{version: version}, err
 	}
