@@ -144,3 +144,14 @@ func TestProxyPassesOnCancellationAndStops(t *testing.T) {
 	}
 	p.exits(0).stderr.lacks(t, "closing", "cut short")
 }
+
+func TestProxyAnswersWhatOutlastsItsGracePeriod(t *testing.T) {
+	p := belay(t, onStdio("proxy", "--listen=0")...)
+	caller := belay(t, "call", p.stdout.await(t, "\n"), "wait")
+	caller.stderr.await(t, "25% waiting\n")
+	if err := p.cmd.Process.Signal(syscall.SIGTERM); err != nil {
+		t.Fatal(err)
+	}
+	p.exits(0).stderr.has(t, "cut short")
+	caller.fails(1, "JSON-RPC error -32603") // an answer, and not a cut connection
+}

@@ -128,9 +128,6 @@ var CodeResourceNotFound = belay.CodeResourceNotFound
 // ErrCancelledByPeer is [belay.ErrCancelledByPeer].
 var ErrCancelledByPeer = belay.ErrCancelledByPeer
 
-// ErrClosedByPeer is [belay.ErrClosedByPeer].
-var ErrClosedByPeer = belay.ErrClosedByPeer
-
 // ErrConnectionClosed is [belay.ErrConnectionClosed].
 var ErrConnectionClosed = belay.ErrConnectionClosed
 
@@ -145,6 +142,9 @@ var ErrLimitExceeded = belay.ErrLimitExceeded
 
 // ErrNotDelivered is [belay.ErrNotDelivered].
 var ErrNotDelivered = belay.ErrNotDelivered
+
+// ErrSessionDeleted is [belay.ErrSessionDeleted].
+var ErrSessionDeleted = belay.ErrSessionDeleted
 
 // ErrSessionEnded is [belay.ErrSessionEnded].
 var ErrSessionEnded = belay.ErrSessionEnded
@@ -788,7 +788,7 @@ func AfterOutcome(ctx context.Context, f func(Outcome)) bool {
 }
 
 // Ask is [belay.Ask].
-func Ask(req *CallToolRequest, key string, params *ElicitParams) (*ElicitResult, error) {
+func Ask(req Request, key string, params *ElicitParams) (*ElicitResult, error) {
 	return belay.Ask(req, key, params)
 }
 
