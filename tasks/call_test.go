@@ -185,6 +185,9 @@ func TestExpiry(t *testing.T) {
 		pass(time.Millisecond)
 		for _, id := range append(ids, "", "no such id", strings.Repeat("A", 1<<12)) {
 			_, err := tasks.Wait(t.Context(), cs, id, nil)
+			if id == "" { // Wait would not send it.
+				_, err = raw(t, cs, "tasks/get", members{"taskId": id})
+			}
 			if id != "" || !w.http || w.version != modern {
 				wantCode(t, err, jsonrpc.CodeInvalidParams, "task not found")
 			} else if err == nil {
