@@ -32,7 +32,8 @@ func byURL(params []byte) bool { return Text(params, "mode") == "url" }
 // that package mcp makes of a decoded request. can may be nil.
 func Lacks(can *mcp.ClientCapabilities, method string, params []byte) *mcp.CapabilityError {
 	can = cmp.Or(can, new(mcp.ClientCapabilities))
-	name, needs := "", new(mcp.ClientCapabilities)
+	var name string
+	needs := new(mcp.ClientCapabilities)
 	switch method {
 	case MethodListRoots:
 		if can.RootsV2 != nil {

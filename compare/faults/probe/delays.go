@@ -2,17 +2,41 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log"
 	"net/http"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/belay-mcp/belay/mcp"
 )
 
-// connectToSilence connects to a server that accepts requests and answers none.
-func connectToSilence() (bool, string) { return connectWithDeadline(http.HandlerFunc(stall)) }
+// connectToTrouble is one trial, since a race decides whether silence alone shows the fault.
+func connectToTrouble() (bool, string) {
+	inSilence, silence := connectToSilence()
+	inStall, stall := connectToStall()
+	return inSilence || inStall, "silent server: " + silence + "; stalled handshake: " + stall
+}
+
+// connectToSilence connects to a server that accepts requests and answers none. It
+// does so many times, since an SDK may be late only when it loses a race.
+func connectToSilence() (bool, string) {
+	const attempts = 100
+	var overshot atomic.Int64
+	var connecting sync.WaitGroup
+	for range attempts {
+		connecting.Go(func() {
+			if late, _ := connectWithDeadline(http.HandlerFunc(stall)); late {
+				overshot.Add(1)
+			}
+		})
+	}
+	connecting.Wait()
+	return overshot.Load() > 0, fmt.Sprintf("%d of %d attempts were more than %v late", overshot.Load(), attempts, tolerance)
+}
 
 // connectToStall connects to a server that falls silent once it has given out a session.
 func connectToStall() (bool, string) {

@@ -44,8 +44,7 @@ var trials = []struct {
 	{answered, modern, cancelModern},
 	{discarded, "while it is decoded", arrivalWhileWaiting},
 	{discarded, "in a race", arrivalBeforeWaiting},
-	{overshoot, "silent server", connectToSilence},
-	{overshoot, "stalled handshake", connectToStall},
+	{overshoot, "a server that stops answering", connectToTrouble},
 	{waits, "DELETE", deleteDuringPing},
 	{waits, "`Close`", closeDuringPing},
 }
