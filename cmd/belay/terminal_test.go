@@ -29,7 +29,11 @@ func (u *user) atTerminal(args ...string) *terminal {
 	}
 	go func() {
 		defer close(term.closed)
-		_, _ = io.Copy(&term.stdout, term.keys) // Linux ends it with EIO.
+		// Linux ends it with EIO, which can overtake the last output of a program that
+		// writes and exits during one read. A second pass gets that.
+		for range 2 {
+			_, _ = io.Copy(&term.stdout, term.keys)
+		}
 	}()
 	u.Cleanup(func() {
 		<-term.closed

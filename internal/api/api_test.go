@@ -89,6 +89,7 @@ func TestChanges(t *testing.T) {
 	}{
 		{"renamed parameters", []string{"t *Tool, v T", "tool *Tool, v V", "[T any]", "[V any]"}, "", ""},
 		{"renamed internal type", []string{"engine.Status", "engine.State", "Status struct", "State struct", "*Status", "*State"}, "", ""},
+		{"alias of the standard library", []string{`import "`, `import "os"; import "`, "Default *Tool", "Default os.FileMode"}, "var Default *Tool", "var Default os.FileMode"},
 		{"changed internal function", []string{"Unreachable()", "Unreachable(int)"}, "", ""},
 		{"new field", []string{"\tcommon\n", "\tcommon\nTitle string // for people\n"}, "", "type Tool struct, Title string"},
 		{"removed function", []string{"func Add", "func add"}, "func Add[$0 any](*Tool, $0) internal/engine.Ticket", ""},

@@ -13,6 +13,9 @@ type Speller func(*types.TypeName) string
 
 // Type spells t.
 func (s Speller) Type(t types.Type) string {
+	if alias, ok := t.(*types.Alias); ok && isStandard(alias.Obj().Pkg()) {
+		return s(alias.Obj()) // A release of Go may turn a type into an alias, as 1.27 did json.RawMessage.
+	}
 	var parts []string
 	switch t := types.Unalias(t).(type) {
 	case *types.Named:
@@ -59,6 +62,10 @@ func (s Speller) Type(t types.Type) string {
 	default:
 		return t.String()
 	}
+}
+
+func isStandard(pkg *types.Package) bool {
+	return pkg != nil && !strings.Contains(pkg.Path(), ".")
 }
 
 func (s Speller) literalInterface(t *types.Interface) string {
