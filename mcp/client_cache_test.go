@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -17,7 +18,7 @@ func TestClientCachesWhatTheServerAllows(t *testing.T) {
 		s.AddResourceTemplate(&mcp.ResourceTemplate{URITemplate: "file:///{x}"}, func(context.Context, *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
 			return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{Text: fmt.Sprint(reads.Add(1))}}}, nil
 		})
-		cs := l.connect(t, s, listeningTo(new(journal[string])))
+		cs := l.connect(t, s, listeningTo(new(collect.List[string])))
 		must(t, cs.Subscribe(t.Context(), &mcp.SubscribeParams{URI: "file:///a"}))
 		var got []string
 		read := func(name string) {

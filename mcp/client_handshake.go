@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay-mcp/belay/internal/jsoncodec"
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
+	"github.com/belay-mcp/belay/internal/option"
 	"github.com/belay-mcp/belay/jsonrpc"
 )
 
@@ -25,7 +26,7 @@ func (l *clientLink) handshake(ctx context.Context, probe bool) (*InitializeResu
 		return l.initialize(ctx, l.cs.legacyVersion())
 	}
 	var silence <-chan time.Time
-	if wait := setting(l.cs.client.opts.DiscoverTimeout, 5*time.Second, 0); wait > 0 && !l.setup.Streamable {
+	if wait := option.Limit(l.cs.client.opts.DiscoverTimeout, 5*time.Second, 0); wait > 0 && !l.setup.Streamable {
 		timer := time.NewTimer(wait)
 		defer timer.Stop()
 		silence = timer.C

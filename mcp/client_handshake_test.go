@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -43,13 +44,13 @@ func TestOldServerGetsInitialize(t *testing.T) {
 
 func TestModernErrorIsNoReasonToFallBack(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		var methods journal[string]
+		var methods collect.List[string]
 		_, err := mcp.NewClient(testImpl, nil).Connect(t.Context(), scriptedServer(func(req *jsonrpc.Request) string {
-			methods.add(req.Method)
+			methods.Add(req.Method)
 			return `{"jsonrpc":"2.0","id":` + req.ID.String() + `,"error":{"code":-32022,"message":"no","data":{"supported":["2030-01-01"],"requested":"2026-07-28"}}}`
 		}), nil)
 		wantCode(t, err, mcp.CodeUnsupportedProtocolVersion)
-		wantEqual(t, methods.all(), []string{"server/discover"})
+		wantEqual(t, methods.All(), []string{"server/discover"})
 	})
 }
 

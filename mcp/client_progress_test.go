@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -86,7 +87,7 @@ func TestWithProgressKeepsCallsApart(t *testing.T) {
 
 func TestClientSendsNoProgressWithoutAToken(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		s, log := echoServer(nil), new(transcript)
+		s, log := echoServer(nil), new(collect.Text)
 		c := mcp.NewClient(testImpl, &mcp.ClientOptions{CreateMessageHandler: func(ctx context.Context, req *mcp.CreateMessageRequest) (*mcp.CreateMessageResult, error) {
 			return &mcp.CreateMessageResult{Content: fullText}, req.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: req.Params.GetProgressToken()})
 		}})

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/internal/memnet"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
@@ -24,8 +25,8 @@ type serverSite struct {
 	server  *mcp.Server
 	runs    atomic.Int32 // of the tool work, in all processes
 
-	news, logs journal[string]
-	mended     journal[error]
+	news, logs collect.List[string]
+	mended     collect.List[error]
 }
 
 // boot replaces the server, and leaves the connections as they are.
@@ -66,9 +67,9 @@ func onSites(t *testing.T, policy mcp.ReconnectOptions, f func(*testing.T, *serv
 			network := &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return site.web.Load().Dial(ctx) }}
 			t.Cleanup(network.CloseIdleConnections)
 			opts := listeningTo(&site.news)
-			opts.LoggingMessageHandler = func(_ context.Context, req *mcp.LoggingMessageRequest) { site.logs.add(req.Params.Data.(string)) }
+			opts.LoggingMessageHandler = func(_ context.Context, req *mcp.LoggingMessageRequest) { site.logs.Add(req.Params.Data.(string)) }
 			opts.Reconnect = new(policy)
-			opts.Reconnect.ReconnectedHandler = func(_ *mcp.ClientSession, cause error) { site.mended.add(cause) }
+			opts.Reconnect.ReconnectedHandler = func(_ *mcp.ClientSession, cause error) { site.mended.Add(cause) }
 			cs := connect(t, mcp.NewClient(testImpl, opts), &mcp.StreamableClientTransport{Endpoint: "http://localhost", HTTPClient: &http.Client{Transport: network}}, l.version)
 			must(t, cs.Subscribe(t.Context(), &mcp.SubscribeParams{URI: "file:///a"}))
 			must(t, cs.SetLoggingLevel(t.Context(), &mcp.SetLoggingLevelParams{Level: "info"}))
@@ -84,11 +85,11 @@ func (site *serverSite) wantRestored(cs *mcp.ClientSession) {
 	must(t, site.server.ResourceUpdated(t.Context(), &mcp.ResourceUpdatedNotificationParams{URI: "file:///a"}))
 	site.server.RemoveTools("echo")
 	settle()
-	wantEqual(t, site.news.all(), []string{"file:///a", "tools"})
-	logged := len(site.logs.all())
+	wantEqual(t, site.news.All(), []string{"file:///a", "tools"})
+	logged := len(site.logs.All())
 	callTool(t, cs, "work", "{}")
-	wantEqual(t, len(site.logs.all()), logged+1)
-	if mended := site.mended.all(); len(mended) == 0 || slices.Contains(mended, nil) {
+	wantEqual(t, len(site.logs.All()), logged+1)
+	if mended := site.mended.All(); len(mended) == 0 || slices.Contains(mended, nil) {
 		t.Errorf("the application was told %v, want the causes", mended)
 	}
 }
@@ -194,17 +195,17 @@ func TestReconnectAfterTheSessionExpires(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		transport := transportTo(serveHTTP(t, newHandler(t, echoServer(nil), &mcp.StreamableHTTPOptions{SessionTimeout: time.Minute})))
 		transport.DisableStandaloneSSE = true
-		var causes journal[error]
+		var causes collect.List[error]
 		cs := connect(t, mcp.NewClient(testImpl, &mcp.ClientOptions{Reconnect: &mcp.ReconnectOptions{
-			ReconnectedHandler: func(_ *mcp.ClientSession, cause error) { causes.add(cause) },
+			ReconnectedHandler: func(_ *mcp.ClientSession, cause error) { causes.Add(cause) },
 		}}), transport, "")
 		first := cs.ID()
 		time.Sleep(time.Hour)
 		callTool(t, cs, "echo", "{}")
 		settle()
 		wantEqual(t, cs.ID() != first && cs.ID() != "", true)
-		wantEqual(t, len(causes.all()), 1)
-		wantErrorIs(t, causes.all()[0], mcp.ErrSessionMissing)
+		wantEqual(t, len(causes.All()), 1)
+		wantErrorIs(t, causes.All()[0], mcp.ErrSessionMissing)
 	})
 }
 

@@ -4,17 +4,18 @@ import (
 	"context"
 	"testing"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/mcp"
 )
 
 func TestChangesToRootsReachALegacyServer(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		var lists journal[[]*mcp.Root]
+		var lists collect.List[[]*mcp.Root]
 		s := echoServer(&mcp.ServerOptions{RootsListChangedHandler: func(ctx context.Context, req *mcp.RootsListChangedRequest) {
 			if res, err := req.Session.ListRoots(ctx, nil); err != nil {
 				t.Error(err)
 			} else {
-				lists.add(res.Roots)
+				lists.Add(res.Roots)
 			}
 		}})
 		c := mcp.NewClient(testImpl, nil)
@@ -24,6 +25,6 @@ func TestChangesToRootsReachALegacyServer(t *testing.T) {
 		c.RemoveRoots("file:///absent")
 		c.RemoveRoots("file:///a")
 		settle()
-		wantJSON(t, lists.all(), `[[{"uri":"file:///a"},{"uri":"file:///b"}],[{"uri":"file:///b"}]]`)
+		wantJSON(t, lists.All(), `[[{"uri":"file:///a"},{"uri":"file:///b"}],[{"uri":"file:///b"}]]`)
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -51,11 +52,11 @@ func firstTool(t *testing.T, cs *mcp.ClientSession) *mcp.Tool {
 }
 
 // listeningTo notes each change that a client hears of.
-func listeningTo(news *journal[string]) *mcp.ClientOptions {
+func listeningTo(news *collect.List[string]) *mcp.ClientOptions {
 	return &mcp.ClientOptions{
-		ToolListChangedHandler:     func(context.Context, *mcp.ToolListChangedRequest) { news.add("tools") },
-		PromptListChangedHandler:   func(context.Context, *mcp.PromptListChangedRequest) { news.add("prompts") },
-		ResourceListChangedHandler: func(context.Context, *mcp.ResourceListChangedRequest) { news.add("resources") },
-		ResourceUpdatedHandler:     func(_ context.Context, req *mcp.ResourceUpdatedNotificationRequest) { news.add(req.Params.URI) },
+		ToolListChangedHandler:     func(context.Context, *mcp.ToolListChangedRequest) { news.Add("tools") },
+		PromptListChangedHandler:   func(context.Context, *mcp.PromptListChangedRequest) { news.Add("prompts") },
+		ResourceListChangedHandler: func(context.Context, *mcp.ResourceListChangedRequest) { news.Add("resources") },
+		ResourceUpdatedHandler:     func(_ context.Context, req *mcp.ResourceUpdatedNotificationRequest) { news.Add(req.Params.URI) },
 	}
 }

@@ -2,11 +2,13 @@ package mcp_test
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
 	"testing"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/internal/memnet"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -76,15 +78,15 @@ func (r *rawClient) post(body string, headers ...string) rawReply {
 }
 
 // stream copies a response into a buffer until it ends or is hung up on.
-func (r *rawClient) stream(method, body string, headers ...string) (events *transcript, hangUp func()) {
+func (r *rawClient) stream(method, body string, headers ...string) (events *collect.Text, hangUp func()) {
 	ctx, cancel := context.WithCancel(r.t.Context())
-	events = new(transcript)
+	events = new(collect.Text)
 	go func() {
 		if resp, err := r.start(ctx, method, body, headers...); err == nil {
 			defer resp.Body.Close()
 			_, _ = io.Copy(events, resp.Body) // It may be hung up on.
 		}
-		events.add("\n(ended)")
+		fmt.Fprint(events, "\n(ended)")
 	}()
 	settle()
 	return events, cancel

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -45,7 +46,7 @@ type nopWriteCloser struct{ io.Writer }
 // outputFor is `printf input | server`. It returns the output.
 func outputFor(t *testing.T, s *mcp.Server, input string) string {
 	t.Helper()
-	out := new(transcript)
+	out := new(collect.Text)
 	must(t, s.Run(t.Context(), &mcp.IOTransport{Reader: io.NopCloser(strings.NewReader(input)), Writer: nopWriteCloser{out}}))
 	return out.String()
 }

@@ -4,11 +4,13 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+
+	"github.com/belay-mcp/belay/internal/collect"
 )
 
 // A network stalls or cuts the client's network connections.
 type network struct {
-	conns    journal[net.Conn]
+	conns    collect.List[net.Conn]
 	refusing atomic.Bool // new connections
 
 	mu     sync.Mutex
@@ -17,7 +19,7 @@ type network struct {
 
 func (n *network) control(conn net.Conn) net.Conn {
 	c := &controlledConn{Conn: conn, network: n, closed: make(chan struct{})}
-	n.conns.add(c)
+	n.conns.Add(c)
 	return c
 }
 
@@ -39,7 +41,7 @@ func (n *network) restore() {
 
 // sever closes the connections made so far.
 func (n *network) sever() {
-	for _, conn := range n.conns.all() {
+	for _, conn := range n.conns.All() {
 		conn.Close()
 	}
 }

@@ -10,16 +10,17 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
 
 // A witness records what one side of a rig was sent, observed and logged.
 type witness struct {
-	inbound  journal[jsonrpc.Message]
-	comments journal[time.Time] // when an event stream had one
-	outcomes journal[mcp.Outcome]
-	logs     journal[logEntry]
+	inbound  collect.List[jsonrpc.Message]
+	comments collect.List[time.Time] // when an event stream had one
+	outcomes collect.List[mcp.Outcome]
+	logs     collect.List[logEntry]
 }
 
 type logEntry struct {
@@ -28,10 +29,10 @@ type logEntry struct {
 	attrs   map[string]any
 }
 
-func (w *witness) observe(_ context.Context, o mcp.Outcome) { w.outcomes.add(o) }
+func (w *witness) observe(_ context.Context, o mcp.Outcome) { w.outcomes.Add(o) }
 
 func (w *witness) outcomesOf(method string) []mcp.Outcome {
-	return slices.DeleteFunc(w.outcomes.all(), func(o mcp.Outcome) bool { return o.Method != method })
+	return slices.DeleteFunc(w.outcomes.All(), func(o mcp.Outcome) bool { return o.Method != method })
 }
 
 func (w *witness) checkReportedOnce(t *testing.T) {
@@ -42,7 +43,7 @@ func (w *witness) checkReportedOnce(t *testing.T) {
 		id       jsonrpc.ID
 	}
 	seen := map[request]bool{}
-	for _, o := range w.outcomes.all() {
+	for _, o := range w.outcomes.All() {
 		key := request{o.Session, o.Incoming, o.ID}
 		if o.ID.IsValid() && seen[key] {
 			t.Errorf("reported twice: %+v", o)
@@ -53,7 +54,7 @@ func (w *witness) checkReportedOnce(t *testing.T) {
 
 // received returns the requests or notifications of one method that were on the wire.
 func (w *witness) received(method string) (all []*jsonrpc.Request) {
-	for _, msg := range w.inbound.all() {
+	for _, msg := range w.inbound.All() {
 		if req, ok := msg.(*jsonrpc.Request); ok && req.Method == method {
 			all = append(all, req)
 		}
@@ -63,7 +64,7 @@ func (w *witness) received(method string) (all []*jsonrpc.Request) {
 
 // receivedSince names the messages that were on the wire after the first n.
 func (w *witness) receivedSince(n int) (names []string) {
-	for _, msg := range w.inbound.all()[n:] {
+	for _, msg := range w.inbound.All()[n:] {
 		if req, ok := msg.(*jsonrpc.Request); ok {
 			names = append(names, req.Method)
 		} else {
@@ -73,9 +74,9 @@ func (w *witness) receivedSince(n int) (names []string) {
 	return names
 }
 
-func (w *witness) mark() int { return len(w.inbound.all()) }
+func (w *witness) mark() int { return len(w.inbound.All()) }
 
-func (w *witness) logged() []logEntry { return w.logs.all() }
+func (w *witness) logged() []logEntry { return w.logs.All() }
 
 func (*witness) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
 func (w *witness) WithAttrs([]slog.Attr) slog.Handler             { return w }
@@ -86,7 +87,7 @@ func (w *witness) Handle(_ context.Context, record slog.Record) error {
 	for attr := range record.Attrs {
 		entry.attrs[attr.Key] = attr.Value.Any()
 	}
-	w.logs.add(entry)
+	w.logs.Add(entry)
 	return nil
 }
 
@@ -108,11 +109,11 @@ func (t *wiretap) Write(p []byte) (int, error) {
 func (t *wiretap) flush() {
 	if text := bytes.TrimPrefix(t.partial, []byte("data: ")); bytes.HasPrefix(text, []byte("{")) {
 		if msg, err := jsonrpc.DecodeMessage(text); err == nil {
-			t.to.inbound.add(msg)
+			t.to.inbound.Add(msg)
 		}
 	}
 	if bytes.HasPrefix(t.partial, []byte(":")) {
-		t.to.comments.add(time.Now())
+		t.to.comments.Add(time.Now())
 	}
 	t.partial = nil
 }

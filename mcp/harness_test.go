@@ -3,13 +3,11 @@ package mcp_test
 import (
 	"encoding/json"
 	"log/slog"
-	"slices"
-	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -55,36 +53,8 @@ func settle() {
 	synctest.Wait()
 }
 
-// A journal is a list that goroutines add to.
-type journal[T any] struct {
-	mu    sync.Mutex
-	items []T
-}
-
-func (j *journal[T]) add(item T) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.items = append(j.items, item)
-}
-
-func (j *journal[T]) all() []T {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return slices.Clone(j.items)
-}
-
-// A transcript collects text from many goroutines.
-type transcript struct{ journal[string] }
-
-func (b *transcript) Write(p []byte) (int, error) {
-	b.add(string(p))
-	return len(p), nil
-}
-
-func (b *transcript) String() string { return strings.Join(b.all(), "") }
-
 // textLogger returns a logger and what it has written.
-func textLogger() (*slog.Logger, *transcript) {
-	log := new(transcript)
+func textLogger() (*slog.Logger, *collect.Text) {
+	log := new(collect.Text)
 	return slog.New(slog.NewTextHandler(log, nil)), log
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay-mcp/belay/auth"
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
+	"github.com/belay-mcp/belay/internal/option"
 	"github.com/belay-mcp/belay/internal/streamable"
 	"github.com/belay-mcp/belay/internal/wire"
 	"github.com/belay-mcp/belay/jsonrpc"
@@ -119,11 +120,11 @@ func NewStreamableHTTPHandler(getServer func(*http.Request) *Server, opts *Strea
 		TrustLoopback: o.DisableLocalhostProtection, CrossOrigin: o.CrossOriginProtection,
 	}
 	h.transport = streamable.Options{
-		JSON: o.JSONResponse, Store: o.EventStore, KeepAlive: streamable.NewPulse(setting(o.StreamKeepAlive, DefaultStreamKeepAlive, 0)),
+		JSON: o.JSONResponse, Store: o.EventStore, KeepAlive: streamable.NewPulse(option.Limit(o.StreamKeepAlive, DefaultStreamKeepAlive, 0)),
 		Cancellation: cancellation,
 		Trouble:      func(err error) { logTrouble(context.Background(), o.Logger, err) },
 	}
-	h.table.Limit, h.table.Timeout = setting(o.MaxSessions, defaultMaxSessions, 0), o.SessionTimeout
+	h.table.Limit, h.table.Timeout = option.Limit(o.MaxSessions, defaultMaxSessions, 0), o.SessionTimeout
 	h.table.Retire = func(ss *ServerSession, timedOut bool) {
 		ss.endIdleStreams()
 		if timedOut {

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -156,13 +157,13 @@ func TestBodyOfUnknownLengthIsLimitedToo(t *testing.T) {
 
 func TestEachMessagePostedAloneIsSummarized(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		var seen journal[string]
+		var seen collect.List[string]
 		raw := newRawClient(t, echoServer(nil), &mcp.StreamableHTTPOptions{OnRequestSummary: func(_ context.Context, s mcp.StreamableHTTPRequestSummary) {
-			seen.add(fmt.Sprintf("%q %v %t %t", s.Method, s.RequestID.Raw(), s.IsNotification, s.IsResponse))
+			seen.Add(fmt.Sprintf("%q %v %t %t", s.Method, s.RequestID.Raw(), s.IsNotification, s.IsResponse))
 		}}).open(revisionMarch)
 		raw.post(`{"jsonrpc":"2.0","id":9,"result":{}}`)
 		raw.post(batchOfPings(2))
-		wantEqual(t, seen.all(), []string{`"initialize" 0 false false`, `"notifications/initialized" <nil> true false`, `"" <nil> false true`})
+		wantEqual(t, seen.All(), []string{`"initialize" 0 false false`, `"notifications/initialized" <nil> true false`, `"" <nil> false true`})
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay-mcp/belay/auth"
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
+	"github.com/belay-mcp/belay/internal/option"
 	"github.com/belay-mcp/belay/internal/streamable"
 	"github.com/belay-mcp/belay/internal/wire"
 	"github.com/belay-mcp/belay/jsonrpc"
@@ -51,7 +52,7 @@ type posting struct {
 func readPost(w http.ResponseWriter, req *http.Request, maxBytes int64, limits *wire.Limits) *posting {
 	p := &posting{w: w, req: req, version: streamable.Header(req.Header, streamable.VersionHeader)}
 	p.Post = p.stream.Post()
-	if !p.Read(w, req, setting(maxBytes, DefaultMaxRequestBodyBytes, 0), limits) {
+	if !p.Read(w, req, option.Limit(maxBytes, DefaultMaxRequestBodyBytes, 0), limits) {
 		return nil
 	}
 	p.extra = RequestExtra{TokenInfo: auth.TokenInfoFromContext(req.Context()), Header: req.Header, remoteAddr: req.RemoteAddr}

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -36,7 +37,7 @@ func TestCallIsResumedAfterCloseSSEStream(t *testing.T) {
 	})
 }
 
-func lastEventID(t *testing.T, events *transcript) string {
+func lastEventID(t *testing.T, events *collect.Text) string {
 	t.Helper()
 	ids := regexp.MustCompile(`(?m)^id: ?(.+)$`).FindAllStringSubmatch(events.String(), -1)
 	if ids == nil {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -81,17 +82,17 @@ func TestVanishedClientsAreForgotten(t *testing.T) {
 		"MaxSessions":    {mcp.StreamableHTTPOptions{MaxSessions: 10}, 10},
 	} {
 		runInBubble(t, name, func(t *testing.T) {
-			var causes journal[error]
+			var causes collect.List[error]
 			s := echoServer(nil)
-			s.AddSessionObserver(mcp.SessionObserver{Closed: func(_ mcp.Session, _ time.Duration, cause error) { causes.add(cause) }})
+			s.AddSessionObserver(mcp.SessionObserver{Closed: func(_ mcp.Session, _ time.Duration, cause error) { causes.Add(cause) }})
 			raw := newRawClient(t, s, &test.opts)
 			for range clients {
 				raw.want(http.StatusOK, raw.post(initializeLine(revisionLegacy)))
 			}
 			time.Sleep(2 * time.Minute)
 			wantEqual(t, len(slices.Collect(s.Sessions())), test.left)
-			wantEqual(t, len(causes.all()), clients-test.left)
-			wantErrorIs(t, causes.all()[0], mcp.ErrSessionIdle)
+			wantEqual(t, len(causes.All()), clients-test.left)
+			wantErrorIs(t, causes.All()[0], mcp.ErrSessionIdle)
 		})
 	}
 }

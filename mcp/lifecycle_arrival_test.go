@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -17,7 +18,7 @@ type cancellingConn struct {
 	mcp.Connection
 	method  string
 	cancel  func()
-	written journal[*jsonrpc.Request]
+	written collect.List[*jsonrpc.Request]
 	arrived bool
 }
 
@@ -28,7 +29,7 @@ func (c *cancellingConn) wrap(inner mcp.Connection) mcp.Connection {
 
 func (c *cancellingConn) Write(ctx context.Context, msg jsonrpc.Message) error {
 	if req, ok := msg.(*jsonrpc.Request); ok {
-		c.written.add(req)
+		c.written.Add(req)
 	}
 	return c.Connection.Write(ctx, msg)
 }
@@ -39,7 +40,7 @@ func (c *cancellingConn) Read(ctx context.Context) (jsonrpc.Message, error) {
 	}
 	msg, err := c.Connection.Read(ctx)
 	if resp, ok := msg.(*jsonrpc.Response); ok {
-		c.arrived = slices.ContainsFunc(c.written.all(), func(req *jsonrpc.Request) bool {
+		c.arrived = slices.ContainsFunc(c.written.All(), func(req *jsonrpc.Request) bool {
 			return req.ID == resp.ID && req.Method == c.method
 		})
 	}
@@ -78,7 +79,7 @@ func TestCallKeepsDeliveredResponseOnCancel(t *testing.T) {
 			t.Errorf("ListTools returned %d tools, want %d", len(res.Tools), tools)
 		}
 		var methods []string
-		for _, req := range conn.written.all() {
+		for _, req := range conn.written.All() {
 			methods = append(methods, req.Method)
 		}
 		if want := []string{"server/discover", "tools/list"}; !slices.Equal(methods, want) {

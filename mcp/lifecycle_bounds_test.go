@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/internal/memnet"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -127,12 +128,12 @@ func TestFrozenSessionDoesNotSlowAnother(t *testing.T) {
 	onRoutes(t, func(rt route) bool { return rt.forward() && rt.hasPings() }, func(r *rig) {
 		r.serverOpts.SubscribeHandler = func(context.Context, *mcp.SubscribeRequest) error { return nil }
 		r.serverOpts.UnsubscribeHandler = func(context.Context, *mcp.UnsubscribeRequest) error { return nil }
-		var updates journal[time.Time]
+		var updates collect.List[time.Time]
 		r.start()
 		serverEnd, clientEnd := mcp.NewInMemoryTransports()
 		must(r.T, errorOf(r.server.Connect(context.Background(), serverEnd, nil)))
 		healthy, err := mcp.NewClient(testImpl, &mcp.ClientOptions{
-			ResourceUpdatedHandler: func(context.Context, *mcp.ResourceUpdatedNotificationRequest) { updates.add(time.Now()) },
+			ResourceUpdatedHandler: func(context.Context, *mcp.ResourceUpdatedNotificationRequest) { updates.Add(time.Now()) },
 		}).Connect(context.Background(), clientEnd, &mcp.ClientSessionOptions{ProtocolVersion: r.version})
 		must(r.T, err)
 		uri := "file:///" + tooMuchToBuffer[:100<<10]
@@ -149,7 +150,7 @@ func TestFrozenSessionDoesNotSlowAnother(t *testing.T) {
 		if r.carrier == overHandWritten {
 			want = start.Add(50 * time.Millisecond) // Only waiting shows that its Write blocks.
 		}
-		if got := updates.all(); len(got) != 4 || !got[3].Equal(want) {
+		if got := updates.All(); len(got) != 4 || !got[3].Equal(want) {
 			r.Errorf("the healthy session had its updates at %v, want four by %v", got, want)
 		}
 	})

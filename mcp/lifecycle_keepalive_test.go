@@ -116,14 +116,14 @@ func TestQuietStreamsGetComments(t *testing.T) {
 	onRoutes(t, func(rt route) bool { return rt.overHTTP() && rt.forward() && (!rt.json || rt.hasSession()) }, func(r *rig) {
 		r.work = workFor(70 * time.Second)
 		r.start()
-		before := len(r.clientSide.comments.all())
+		before := len(r.clientSide.comments.All())
 		r.wantAnswer(r.call(context.Background(), "slow"), "slow", 70*time.Second)
 		streams := 1
 		if r.httpSession() && !r.json {
 			streams = 2 // the POST's and the GET's
 		}
 		synctest.Wait()
-		if got := r.clientSide.comments.all()[before:]; len(got) != 2*streams {
+		if got := r.clientSide.comments.All()[before:]; len(got) != 2*streams {
 			r.Errorf("%d streams got comments at %v", streams, got)
 		}
 	})

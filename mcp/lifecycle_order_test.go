@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -23,17 +24,17 @@ func strayProgress(n float64) *mcp.ProgressNotificationParams {
 
 func TestRequestWaitsForEarlierNotifications(t *testing.T) {
 	onRoutes(t, route.hasSession, func(r *rig) {
-		var handled journal[float64]
+		var handled collect.List[float64]
 		r.onProgress(func(_ context.Context, n float64) {
 			time.Sleep(time.Duration(4-n) * time.Second)
-			handled.add(n)
+			handled.Add(n)
 		})
 		r.start()
 		for _, n := range []float64{1, 2, 3} {
 			r.notify(n)
 		}
 		r.wantAnswer(r.call(context.Background(), "last"), "last", 6*time.Second)
-		if got := handled.all(); !slices.Equal(got, []float64{1, 2, 3}) {
+		if got := handled.All(); !slices.Equal(got, []float64{1, 2, 3}) {
 			r.Errorf("they were handled in the order %v", got)
 		}
 	})
@@ -78,11 +79,11 @@ func TestNotificationHandlerMayCallItsSession(t *testing.T) {
 	for name, choose := range contexts {
 		t.Run(name, func(t *testing.T) {
 			onRoutes(t, route.hasPings, func(r *rig) {
-				var answers journal[string]
+				var answers collect.List[string]
 				// The handler's call needs one back, which is queued behind the handler.
 				r.onProgress(func(ctx context.Context, _ float64) {
 					text, err := orderWork(choose(ctx), r.calleeSession(), "there")
-					if answers.add(text); err != nil {
+					if answers.Add(text); err != nil {
 						r.Error(err)
 					}
 				})
@@ -95,7 +96,7 @@ func TestNotificationHandlerMayCallItsSession(t *testing.T) {
 				r.start()
 				r.notify(1)
 				synctest.Wait()
-				if got := answers.all(); !slices.Equal(got, []string{"and back"}) {
+				if got := answers.All(); !slices.Equal(got, []string{"and back"}) {
 					r.Errorf("the handler's call returned %q", got)
 				}
 			})
@@ -109,15 +110,15 @@ func reportThrice(ctx context.Context, o workOrder) (string, error) {
 
 func TestCallReturnsAfterItsProgress(t *testing.T) {
 	onRoutes(t, route.ordersProgress, func(r *rig) {
-		var handled journal[float64]
+		var handled collect.List[float64]
 		r.onProgress(func(_ context.Context, n float64) {
 			time.Sleep(time.Second)
-			handled.add(n)
+			handled.Add(n)
 		})
 		r.work = reportThrice
 		r.start()
 		r.wantAnswer(r.call(context.Background(), "patient"), "patient", 3*time.Second)
-		if got := handled.all(); !slices.Equal(got, []float64{1, 2, 3}) {
+		if got := handled.All(); !slices.Equal(got, []float64{1, 2, 3}) {
 			r.Errorf("progress was handled in the order %v", got)
 		}
 		// The end of its context stops the wait, and the answer has arrived.
@@ -146,19 +147,19 @@ func TestNoProgressFollowsAResponse(t *testing.T) {
 
 func TestNotificationHandlerThatCallsLetsTheNextGoAhead(t *testing.T) {
 	onRoutes(t, route.hasPings, func(r *rig) {
-		var handled journal[float64]
+		var handled collect.List[float64]
 		r.onProgress(func(ctx context.Context, n float64) {
 			if n == 1 {
 				time.Sleep(time.Second) // The second arrives meanwhile.
 				wantErrorIs(r.T, errorOf(orderWork(ctx, r.calleeSession(), "slow")), nil)
 			}
-			handled.add(n)
+			handled.Add(n)
 		})
 		r.work = workFor(time.Second)
 		r.start()
 		r.notify(1)
 		r.notify(2)
 		time.Sleep(time.Minute)
-		wantEqual(r.T, handled.all(), []float64{2, 1})
+		wantEqual(r.T, handled.All(), []float64{2, 1})
 	})
 }

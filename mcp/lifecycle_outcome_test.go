@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -110,11 +111,11 @@ func TestAnswerThatRacesItsCancellation(t *testing.T) {
 
 func TestAfterOutcomeRunsJustBeforeTheObservers(t *testing.T) {
 	onRoutes(t, route.cancellable, func(r *rig) {
-		var seen journal[mcp.OutcomeKind]
+		var seen collect.List[mcp.OutcomeKind]
 		r.work = func(ctx context.Context, o workOrder) (string, error) {
 			if !mcp.AfterOutcome(ctx, func(o mcp.Outcome) {
-				wantEqual(r.T, len(r.callee.outcomesOf(r.method())), len(seen.all()))
-				seen.add(o.Kind)
+				wantEqual(r.T, len(r.callee.outcomesOf(r.method())), len(seen.All()))
+				seen.Add(o.Kind)
 			}) {
 				r.Error("a handler's context was refused")
 			}
@@ -123,8 +124,8 @@ func TestAfterOutcomeRunsJustBeforeTheObservers(t *testing.T) {
 		r.start()
 		r.call(context.Background(), "slow")
 		r.call(r.within(time.Second), "block")
-		r.wantOutcomes(r.callee, seen.all()...)
-		wantEqual(r.T, seen.all(), []mcp.OutcomeKind{mcp.OutcomeAnswered, mcp.OutcomeCancelled})
+		r.wantOutcomes(r.callee, seen.All()...)
+		wantEqual(r.T, seen.All(), []mcp.OutcomeKind{mcp.OutcomeAnswered, mcp.OutcomeCancelled})
 		wantEqual(r.T, mcp.AfterOutcome(context.Background(), nil), false)
 	})
 }

@@ -1,11 +1,11 @@
 package mcp
 
 import (
-	"math"
 	"time"
 
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
 	"github.com/belay-mcp/belay/internal/jsonscan"
+	"github.com/belay-mcp/belay/internal/option"
 	"github.com/belay-mcp/belay/internal/wire"
 )
 
@@ -40,32 +40,20 @@ type Limits struct {
 	MaxListPages int
 }
 
-// setting applies the convention of options: zero is the default, and negative is
-// whatever stands for no limit.
-func setting[T int | int64 | time.Duration](value, byDefault, unlimited T) T {
-	switch {
-	case value == 0:
-		return byDefault
-	case value < 0:
-		return unlimited
-	}
-	return value
-}
-
 func (l Limits) forTransport() wire.Limits {
 	w := wire.DefaultLimits()
-	w.MaxDepth = min(setting(l.MaxDepth, w.MaxDepth, jsonscan.Deepest), jsonscan.Deepest)
-	w.MaxBatch = setting(l.MaxBatch, w.MaxBatch, math.MaxInt)
-	w.Outbox.MaxBytes = setting(l.MaxUnwrittenBytes, w.Outbox.MaxBytes, 0)
-	w.Outbox.Stall = setting(l.WriteStallTimeout, w.Outbox.Stall, 0)
+	w.MaxDepth = min(option.Limit(l.MaxDepth, w.MaxDepth, jsonscan.Deepest), jsonscan.Deepest)
+	w.MaxBatch = option.Count(l.MaxBatch, w.MaxBatch)
+	w.Outbox.MaxBytes = option.Limit(l.MaxUnwrittenBytes, w.Outbox.MaxBytes, 0)
+	w.Outbox.Stall = option.Limit(l.WriteStallTimeout, w.Outbox.Stall, 0)
 	return w
 }
 
 func (l Limits) forEngine(grace time.Duration) jsonrpc2.Options {
 	return jsonrpc2.Options{
-		MaxHandlers: setting(l.MaxConcurrentRequests, 1024, math.MaxInt),
-		Grace:       setting(grace, DefaultGracePeriod, -1),
+		MaxHandlers: option.Count(l.MaxConcurrentRequests, 1024),
+		Grace:       option.Limit(grace, DefaultGracePeriod, -1),
 	}
 }
 
-func (l Limits) listPages() int { return setting(l.MaxListPages, 10_000, math.MaxInt) }
+func (l Limits) listPages() int { return option.Count(l.MaxListPages, 10_000) }

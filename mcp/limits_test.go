@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -73,13 +74,13 @@ func TestOversizedResultFailsAlone(t *testing.T) {
 // countRefusals makes n calls at once, and counts those that are refused.
 func countRefusals(t *testing.T, cs *mcp.ClientSession, n int, option string) int {
 	var calls sync.WaitGroup
-	var refused journal[error]
+	var refused collect.List[error]
 	settle() // A handler keeps its place until just after its answer is written.
 	start := time.Now()
 	for range n {
 		calls.Go(func() {
 			if err := tryTool(t.Context(), cs, "sleep"); err != nil {
-				refused.add(err)
+				refused.Add(err)
 				wantCode(t, err, mcp.CodeUnavailable)
 				wantContains(t, err.Error(), option)
 				wantEqual(t, time.Since(start), 0)
@@ -87,7 +88,7 @@ func countRefusals(t *testing.T, cs *mcp.ClientSession, n int, option string) in
 		})
 	}
 	calls.Wait()
-	return len(refused.all())
+	return len(refused.All())
 }
 
 func TestSessionRunsAndQueuesOnlySoMany(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -23,13 +24,13 @@ type noteResult struct {
 
 func TestCustomNotificationsGoBothWays(t *testing.T) {
 	onLinks(t, func(t *testing.T, l link) {
-		var heard journal[string]
+		var heard collect.List[string]
 		s, c := echoServer(nil), mcp.NewClient(testImpl, nil)
-		onServer := func(_ context.Context, req *mcp.ServerRequest[*noteParams]) { heard.add("server: " + req.Params.Text) }
+		onServer := func(_ context.Context, req *mcp.ServerRequest[*noteParams]) { heard.Add("server: " + req.Params.Text) }
 		wantFailure(t, mcp.AddServerNotificationHandler(s, "notifications/cancelled", onServer), "standard")
 		must(t, mcp.AddServerNotificationHandler(s, "example/note", onServer))
 		must(t, mcp.AddClientNotificationHandler(c, "example/note", func(_ context.Context, req *mcp.ClientRequest[*noteParams]) {
-			heard.add("client: " + req.Params.Text)
+			heard.Add("client: " + req.Params.Text)
 		}))
 		addTextTool(s, "talk", func(ctx context.Context, req *mcp.CallToolRequest) (string, error) {
 			return "", req.Session.Notify(ctx, "example/note", &noteParams{Text: "down"})
@@ -40,7 +41,7 @@ func TestCustomNotificationsGoBothWays(t *testing.T) {
 		settle()
 		callTool(t, cs, "talk", "{}")
 		settle()
-		wantEqual(t, heard.all(), []string{"server: up", "client: down"})
+		wantEqual(t, heard.All(), []string{"server: up", "client: down"})
 	})
 }
 

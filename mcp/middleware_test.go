@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/belay-mcp/belay/mcp"
@@ -13,10 +14,10 @@ import (
 
 func TestMiddlewareSeesAllTraffic(t *testing.T) {
 	onLinks(t, func(t *testing.T, l link) {
-		var seen journal[string]
+		var seen collect.List[string]
 		watch := func(next mcp.MethodHandler) mcp.MethodHandler {
 			return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
-				seen.add(fmt.Sprintf("%s %T", method, req.GetParams()))
+				seen.Add(fmt.Sprintf("%s %T", method, req.GetParams()))
 				if _, err := json.Marshal(req); err != nil {
 					t.Errorf("encoding a whole %s: %v", method, err)
 				}
@@ -40,7 +41,7 @@ func TestMiddlewareSeesAllTraffic(t *testing.T) {
 				"notifications/subscriptions/acknowledged *mcp.SubscriptionsAcknowledgedParams",
 			}
 		}
-		wantEqual(t, seen.all(), append(want, "tools/call *mcp.CallToolParamsRaw", "notifications/tools/list_changed *mcp.ToolListChangedParams"))
+		wantEqual(t, seen.All(), append(want, "tools/call *mcp.CallToolParamsRaw", "notifications/tools/list_changed *mcp.ToolListChangedParams"))
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -194,7 +195,7 @@ func TestEveryMessageFitsItsRevision(t *testing.T) {
 				continue
 			}
 			runInBubble(t, version+" "+carrier, func(t *testing.T) {
-				s, c, log := allFeaturesServer(), allFeaturesClient(), new(transcript)
+				s, c, log := allFeaturesServer(), allFeaturesClient(), new(collect.Text)
 				var transport mcp.Transport
 				switch carrier {
 				case "pipe":

@@ -6,13 +6,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
 
 func TestReplaceIsOneStep(t *testing.T) {
 	onLinks(t, func(t *testing.T, l link) {
-		var news journal[string]
+		var news collect.List[string]
 		s := echoServer(&mcp.ServerOptions{Logger: quietLogger})
 		s.AddPrompt(&mcp.Prompt{Name: "old"}, emptyPrompt)
 		s.AddResource(&mcp.Resource{URI: "file:///old"}, fixedResource)
@@ -43,7 +44,7 @@ func TestReplaceIsOneStep(t *testing.T) {
 			stage.AddResourceTemplate(&mcp.ResourceTemplate{URITemplate: "file:///new/{x}"}, fixedResource)
 		}))
 		settle()
-		wantEqual(t, news.all(), []string{"tools", "prompts", "resources"})
+		wantEqual(t, news.All(), []string{"tools", "prompts", "resources"})
 		wantEqual(t, toolNames(t, cs), []string{"a", "b"})
 		_, err := cs.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: "file:///new/1"})
 		must(t, err)

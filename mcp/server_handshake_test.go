@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -40,7 +41,7 @@ func TestCapabilitiesAreGivenInferredOrDeclared(t *testing.T) {
 		s := echoServer(&mcp.ServerOptions{Capabilities: given})
 		s.AddPrompt(&mcp.Prompt{Name: "p"}, emptyPrompt)
 		s.DeclareCapabilities(func(c *mcp.ServerCapabilities) { c.AddExtension("com.example/later", map[string]any{"n": 1}) })
-		var news journal[string]
+		var news collect.List[string]
 		cs := l.connect(t, s, listeningTo(&news))
 		wantJSON(t, cs.InitializeResult().Capabilities,
 			`{"tools":{},"prompts":{"listChanged":true},"extensions":{"com.example/given":{},"com.example/later":{"n":1}}}`)
@@ -49,7 +50,7 @@ func TestCapabilitiesAreGivenInferredOrDeclared(t *testing.T) {
 		s.RemoveTools("echo")
 		s.RemovePrompts("p")
 		settle()
-		wantEqual(t, news.all(), []string{"prompts"}) // No news of tools was promised.
+		wantEqual(t, news.All(), []string{"prompts"}) // No news of tools was promised.
 	})
 }
 
@@ -83,7 +84,7 @@ func TestLegacyHandshakeComesFirstAndOnce(t *testing.T) {
 
 func TestSessionCarriesOnFromAHandshakeMadeElsewhere(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		s, out := echoServer(nil), new(transcript)
+		s, out := echoServer(nil), new(collect.Text)
 		addTextTool(s, "talk", func(ctx context.Context, req *mcp.CallToolRequest) (string, error) {
 			return req.ProtocolVersion() + " of " + req.ClientInfo().Name, req.Session.Log(ctx, &mcp.LoggingMessageParams{Level: "info", Data: "heard"})
 		})

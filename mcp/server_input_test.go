@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -117,10 +118,10 @@ func TestEndlessQuestionsAreGivenUp(t *testing.T) {
 
 func TestCapabilityError(t *testing.T) {
 	onLinks(t, func(t *testing.T, l link) {
-		var missing journal[string]
+		var missing collect.List[string]
 		note := func(err error) {
 			if lack, ok := errors.AsType[*mcp.CapabilityError](err); ok && lack.Required != nil {
-				missing.add(lack.Capability)
+				missing.Add(lack.Capability)
 			}
 		}
 		s := echoServer(nil)
@@ -136,10 +137,10 @@ func TestCapabilityError(t *testing.T) {
 		err := tryTool(t.Context(), l.connect(t, s, &mcp.ClientOptions{Capabilities: new(mcp.ClientCapabilities)}), "needy")
 		wantFailure(t, err, "elicitation")
 		if l.version != revisionModern {
-			wantEqual(t, missing.all(), []string{"roots", "sampling", "elicitation"})
+			wantEqual(t, missing.All(), []string{"roots", "sampling", "elicitation"})
 			return
 		}
-		wantEqual(t, missing.all(), []string{"elicitation"})
+		wantEqual(t, missing.All(), []string{"elicitation"})
 		wantCode(t, err, mcp.CodeMissingRequiredClientCapabilities)
 		wire, _ := errors.AsType[*jsonrpc.Error](err)
 		wantJSON(t, wire.Data, `{"requiredCapabilities":{"elicitation":{"form":{}}}}`)
@@ -148,7 +149,7 @@ func TestCapabilityError(t *testing.T) {
 
 func TestToolsAreNotOfferedToAModelThatTakesNone(t *testing.T) {
 	onLinks(t, func(t *testing.T, l link) {
-		s, log := echoServer(nil), new(transcript)
+		s, log := echoServer(nil), new(collect.Text)
 		s.AddTool(&mcp.Tool{Name: "agent", InputSchema: objectSchema}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			return &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{"a": allInputRequests(revisionLegacy)["agent"]}}, nil
 		})

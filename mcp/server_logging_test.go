@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -21,10 +22,10 @@ func TestLogsFollowTheLevelAskedFor(t *testing.T) {
 			logger.WarnContext(ctx, "loud", "b", 2)
 			return "", nil
 		})
-		var heard journal[[]any]
+		var heard collect.List[[]any]
 		cs := l.connect(t, s, &mcp.ClientOptions{LoggingMessageHandler: func(_ context.Context, req *mcp.LoggingMessageRequest) {
 			p := req.Params
-			heard.add([]any{p.Level, p.Logger, jsonAt(p.Data, "msg"), jsonAt(p.Data, "a"), jsonAt(p.Data, "g", "b")})
+			heard.Add([]any{p.Level, p.Logger, jsonAt(p.Data, "msg"), jsonAt(p.Data, "a"), jsonAt(p.Data, "g", "b")})
 		}})
 		for _, level := range []mcp.LoggingLevel{"", "error", "info", "debug"} {
 			if level != "" {
@@ -33,16 +34,16 @@ func TestLogsFollowTheLevelAskedFor(t *testing.T) {
 			callTool(t, cs, "talk", "{}")
 		}
 		settle()
-		wantJSON(t, heard.all(), `[["warning","app","loud",1,2],["debug","app","quiet",1,null],["warning","app","loud",1,2]]`)
+		wantJSON(t, heard.All(), `[["warning","app","loud",1,2],["debug","app","quiet",1,null],["warning","app","loud",1,2]]`)
 	})
 }
 
 func TestLogRecordThatComesTooSoonIsDropped(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		var heard journal[any]
+		var heard collect.List[any]
 		s := echoServer(nil)
 		cs := legacyPipe.connect(t, s, &mcp.ClientOptions{LoggingMessageHandler: func(_ context.Context, req *mcp.LoggingMessageRequest) {
-			heard.add(jsonAt(req.Params.Data, "msg"))
+			heard.Add(jsonAt(req.Params.Data, "msg"))
 		}})
 		must(t, cs.SetLoggingLevel(t.Context(), &mcp.SetLoggingLevelParams{Level: "info"}))
 		logger := slog.New(mcp.NewLoggingHandler(onlySession(t, s), &mcp.LoggingHandlerOptions{MinInterval: time.Second}))
@@ -50,7 +51,7 @@ func TestLogRecordThatComesTooSoonIsDropped(t *testing.T) {
 			logger.Info(message)
 			time.Sleep(time.Second / 2)
 		}
-		wantEqual(t, heard.all(), []any{"first", "third"})
+		wantEqual(t, heard.All(), []any{"first", "third"})
 	})
 }
 

@@ -11,13 +11,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
 
 func TestSubscriptionsReachOnlyTheirClient(t *testing.T) {
 	onLinks(t, func(t *testing.T, l link) {
-		var mine, theirs journal[string]
+		var mine, theirs collect.List[string]
 		s := echoServer(subscribable(mcp.ServerOptions{}))
 		s.AddResource(&mcp.Resource{URI: "file:///a"}, fixedResource)
 		cs := l.connect(t, s, listeningTo(&mine))
@@ -34,8 +35,8 @@ func TestSubscriptionsReachOnlyTheirClient(t *testing.T) {
 		must(t, cs.Unsubscribe(t.Context(), &mcp.UnsubscribeParams{URI: "file:///a"}))
 		settle()
 		update("file:///a")
-		wantEqual(t, mine.all(), []string{"file:///a"})
-		wantEqual(t, theirs.all(), nil)
+		wantEqual(t, mine.All(), []string{"file:///a"})
+		wantEqual(t, theirs.All(), nil)
 	})
 }
 
@@ -46,7 +47,7 @@ func TestListenStreamCarriesOnlyWhatWasAskedFor(t *testing.T) {
 			opts.SubscribeHandler = func(ctx context.Context, req *mcp.SubscribeRequest) error {
 				return req.Session.Log(ctx, &mcp.LoggingMessageParams{Level: "error", Data: "subscribed"})
 			}
-			s, log := echoServer(opts), new(transcript)
+			s, log := echoServer(opts), new(collect.Text)
 			s.AddResource(&mcp.Resource{URI: "file:///a"}, fixedResource)
 			cs := connect(t, mcp.NewClient(testImpl, nil), &mcp.LoggingTransport{Transport: l.transport(t, s), Writer: log}, revisionModern)
 			must(t, cs.SetLoggingLevel(t.Context(), &mcp.SetLoggingLevelParams{Level: "debug"}))
@@ -68,24 +69,24 @@ func TestListenStreamCarriesOnlyWhatWasAskedFor(t *testing.T) {
 
 func TestBurstOfChangesIsAnnouncedOnce(t *testing.T) {
 	onLinks(t, func(t *testing.T, l link) {
-		var news journal[bool]
+		var news collect.List[bool]
 		s := echoServer(nil)
-		l.connect(t, s, &mcp.ClientOptions{ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { news.add(true) }})
+		l.connect(t, s, &mcp.ClientOptions{ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { news.Add(true) }})
 		for i := range 100 {
 			addTextTool(s, fmt.Sprint("tool", i), nil)
 		}
 		addTextTool(s, "echo", nil)
 		s.RemoveTools("tool0")
 		time.Sleep(time.Second)
-		wantEqual(t, len(news.all()), 1)
+		wantEqual(t, len(news.All()), 1)
 	})
 }
 
 func TestNewsOfOneSessionReachesItsListenStreamsAlone(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		var mine, theirs journal[string]
+		var mine, theirs collect.List[string]
 		s, ctx := echoServer(subscribable(mcp.ServerOptions{HasPrompts: true, HasResources: true})), t.Context()
-		for _, news := range []*journal[string]{&mine, &theirs} {
+		for _, news := range []*collect.List[string]{&mine, &theirs} {
 			must(t, modernPipe.connect(t, s, listeningTo(news)).Subscribe(ctx, &mcp.SubscribeParams{URI: "file:///a"}))
 		}
 		ss := slices.Collect(s.Sessions())[0]
@@ -95,8 +96,8 @@ func TestNewsOfOneSessionReachesItsListenStreamsAlone(t *testing.T) {
 		must(t, ss.NotifyResourceUpdated(ctx, &mcp.ResourceUpdatedNotificationParams{URI: "file:///a"}))
 		must(t, ss.NotifyResourceUpdated(ctx, &mcp.ResourceUpdatedNotificationParams{URI: "file:///b"}))
 		settle()
-		wantEqual(t, mine.all(), []string{"tools", "prompts", "resources", "file:///a"})
-		wantEqual(t, theirs.all(), nil)
+		wantEqual(t, mine.All(), []string{"tools", "prompts", "resources", "file:///a"})
+		wantEqual(t, theirs.All(), nil)
 	})
 }
 
@@ -104,7 +105,7 @@ func TestRefusedSubscriptionHearsNothing(t *testing.T) {
 	onLinks(t, func(t *testing.T, l link) {
 		opts := subscribable(mcp.ServerOptions{HasResources: true})
 		opts.SubscribeHandler = func(context.Context, *mcp.SubscribeRequest) error { return errors.New("not for you") }
-		var news journal[string]
+		var news collect.List[string]
 		s := echoServer(opts)
 		cs := l.connect(t, s, listeningTo(&news))
 		for range 2 {
@@ -112,7 +113,7 @@ func TestRefusedSubscriptionHearsNothing(t *testing.T) {
 		}
 		must(t, s.ResourceUpdated(t.Context(), &mcp.ResourceUpdatedNotificationParams{URI: "file:///a"}))
 		settle()
-		wantEqual(t, news.all(), nil)
+		wantEqual(t, news.All(), nil)
 	})
 }
 
@@ -153,7 +154,7 @@ func TestSubscribeAgainAfterStreamEnded(t *testing.T) {
 		must(t, cs.Subscribe(t.Context(), &mcp.SubscribeParams{URI: "file:///a"}))
 		must(t, site.server.ResourceUpdated(t.Context(), &mcp.ResourceUpdatedNotificationParams{URI: "file:///a"}))
 		settle()
-		wantEqual(t, site.news.all(), []string{"file:///a"})
+		wantEqual(t, site.news.All(), []string{"file:///a"})
 	})
 }
 

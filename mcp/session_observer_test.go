@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -45,12 +46,12 @@ func TestSessionThatEndsWhileItOpensIsReportedInOrder(t *testing.T) {
 
 func TestSessionHooks(t *testing.T) {
 	onLinks(t, func(t *testing.T, l link) {
-		var events journal[string]
+		var events collect.List[string]
 		s := echoServer(nil)
 		s.AddSessionObserver(mcp.SessionObserver{
-			Opened: func(mcp.Session) { events.add("opened") },
+			Opened: func(mcp.Session) { events.Add("opened") },
 			Closed: func(_ mcp.Session, _ time.Duration, cause error) {
-				events.add(fmt.Sprint("closed by the peer: ", cause != nil))
+				events.Add(fmt.Sprint("closed by the peer: ", cause != nil))
 			},
 		})
 		cs := l.connect(t, s, nil)
@@ -64,6 +65,6 @@ func TestSessionHooks(t *testing.T) {
 		if l == modernHTTP {
 			want = nil
 		}
-		wantEqual(t, events.all(), want)
+		wantEqual(t, events.All(), want)
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay-mcp/belay/auth"
 	"github.com/belay-mcp/belay/internal/authhttp"
+	"github.com/belay-mcp/belay/internal/option"
 	"github.com/belay-mcp/belay/internal/redirect"
 	"github.com/belay-mcp/belay/internal/streamable"
 	"github.com/belay-mcp/belay/internal/wire"
@@ -59,7 +60,7 @@ func (t *StreamableClientTransport) Connect(ctx context.Context) (Connection, er
 	if err != nil {
 		return nil, err
 	}
-	opts.MaxRetries, opts.NoStandalone = setting(t.MaxRetries, 5, 0), t.DisableStandaloneSSE
+	opts.MaxRetries, opts.NoStandalone = option.Limit(t.MaxRetries, 5, 0), t.DisableStandaloneSSE
 	wire.SetupFrom(ctx).Streamable = true
 	return streamable.NewClient(ctx, opts), nil
 }
@@ -107,6 +108,6 @@ func httpClientOptions(ctx context.Context, endpoint string, client *http.Client
 	setup.WatchesStalls = true // Each message has a request of its own, so one cannot block the rest.
 	return streamable.ClientOptions{
 		Endpoint: endpoint, HTTP: authhttp.New(redirect.SameOrigin(client), login), Header: orZero(header),
-		MaxEventSize: setting(maxEventSize, DefaultMaxEventSize, 0), Limits: setup.Limits, Describe: describeRequest,
+		MaxEventSize: option.Limit(maxEventSize, DefaultMaxEventSize, 0), Limits: setup.Limits, Describe: describeRequest,
 	}, nil
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -72,16 +73,16 @@ func TestStreamWithNoResponseFailsAtOnce(t *testing.T) {
 
 func TestEmptyResumptionsBackOffAndFail(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		var tries journal[time.Time]
+		var tries collect.List[time.Time]
 		cs := connectToMock(t, func(w http.ResponseWriter, _ jsonrpc.ID) { fmt.Fprint(w, "id: e1\ndata:\n\n") }, func(w http.ResponseWriter, r *http.Request) {
 			if r.Header.Get("Last-Event-ID") != "e1" {
 				w.WriteHeader(http.StatusMethodNotAllowed)
 				return
 			}
-			tries.add(time.Now())
+			tries.Add(time.Now())
 		})
 		wantErrorIs(t, tryTool(t.Context(), cs, "any"), mcp.ErrStreamLost)
-		at := tries.all()
+		at := tries.All()
 		wantEqual(t, len(at), 5)
 		for i := 2; i < len(at); i++ {
 			if at[i].Sub(at[i-1]) <= at[i-1].Sub(at[i-2]) {
@@ -139,16 +140,16 @@ func TestContentTypeIsReadLoosely(t *testing.T) {
 }
 
 // noteHeaders notes the headers of each request to h.
-func noteHeaders(h http.Handler, seen *journal[http.Header]) http.Handler {
+func noteHeaders(h http.Handler, seen *collect.List[http.Header]) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		seen.add(r.Header.Clone())
+		seen.Add(r.Header.Clone())
 		h.ServeHTTP(w, r)
 	})
 }
 
 func TestSetHeaderReachesEveryRequest(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		var seen journal[http.Header]
+		var seen collect.List[http.Header]
 		s := echoServer(nil)
 		streamable := transportTo(serveHTTP(t, noteHeaders(newHandler(t, s, nil), &seen)))
 		web := serveHTTP(t, noteHeaders(newSSEHandler(s, nil), &seen))
@@ -166,8 +167,8 @@ func TestSetHeaderReachesEveryRequest(t *testing.T) {
 			callTool(t, cs, "echo", "{}")
 			must(t, cs.Close())
 		}
-		wantEqual(t, len(seen.all()), 10)
-		for _, header := range seen.all() {
+		wantEqual(t, len(seen.All()), 10)
+		for _, header := range seen.All() {
 			wantEqual(t, header["X-Tenant"], []string{"a"})
 		}
 	})
@@ -187,10 +188,10 @@ func TestRetryAfterMayBeADate(t *testing.T) {
 
 func TestGETStreamStartsAfreshWhenWhatItMissedIsGone(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
-		var asked journal[string]
+		var asked collect.List[string]
 		connectToMock(t, nil, func(w http.ResponseWriter, r *http.Request) {
-			asked.add(r.Header.Get("Last-Event-ID"))
-			switch len(asked.all()) {
+			asked.Add(r.Header.Get("Last-Event-ID"))
+			switch len(asked.All()) {
 			case 1:
 				fmt.Fprint(w, "id: e1\ndata:\n\n")
 			case 2:
@@ -203,6 +204,6 @@ func TestGETStreamStartsAfreshWhenWhatItMissedIsGone(t *testing.T) {
 			}
 		})
 		time.Sleep(time.Minute)
-		wantEqual(t, asked.all(), []string{"", "e1", "e1", ""})
+		wantEqual(t, asked.All(), []string{"", "e1", "e1", ""})
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	"github.com/belay-mcp/belay/internal/option"
 	"github.com/belay-mcp/belay/internal/streamable"
 	"github.com/belay-mcp/belay/internal/wire"
 )
@@ -43,7 +44,7 @@ func (t *StreamableServerTransport) Connect(ctx context.Context) (Connection, er
 	opts.EventStore = t.EventStore
 	session := streamable.NewSession(t.SessionID, &streamable.Options{
 		Cancellation: cancellation,
-		Store:        t.EventStore, KeepAlive: streamable.NewPulse(setting(opts.StreamKeepAlive, DefaultStreamKeepAlive, 0)), Trouble: setup.Trouble,
+		Store:        t.EventStore, KeepAlive: streamable.NewPulse(option.Limit(opts.StreamKeepAlive, DefaultStreamKeepAlive, 0)), Trouble: setup.Trouble,
 		JSON: opts.JSONResponse, Shared: setup.Shared != nil,
 	}, &setup.Limits)
 	session.Listen()

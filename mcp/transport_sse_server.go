@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"github.com/belay-mcp/belay/auth"
+	"github.com/belay-mcp/belay/internal/option"
 	"github.com/belay-mcp/belay/internal/streamable"
 	"github.com/belay-mcp/belay/internal/wire"
 )
@@ -98,7 +98,7 @@ func (h *SSEHandler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 
 func (h *SSEHandler) serveStream(w http.ResponseWriter, req *http.Request) {
 	defer h.streams.Add(-1)
-	if most := setting(h.opts.MaxSessions, defaultMaxSessions, math.MaxInt); h.streams.Add(1) > int64(most) {
+	if most := option.Count(h.opts.MaxSessions, defaultMaxSessions); h.streams.Add(1) > int64(most) {
 		streamable.Unavailable(w, "no room for a new session (MaxSessions)")
 		return
 	}
@@ -170,7 +170,7 @@ func (t *SSEServerTransport) Connect(ctx context.Context) (Connection, error) {
 		return nil, errors.New("transport already connected")
 	}
 	setup.WatchesStalls, setup.LegacyOnly = true, true
-	session.Begin(t.Endpoint, streamable.NewPulse(setting(t.keepAlive, DefaultStreamKeepAlive, 0)))
+	session.Begin(t.Endpoint, streamable.NewPulse(option.Limit(t.keepAlive, DefaultStreamKeepAlive, 0)))
 	return session, nil
 }
 

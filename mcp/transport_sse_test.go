@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -18,10 +19,10 @@ func TestLegacyEndpointIsResolvedAgainstItsStream(t *testing.T) {
 		"//other.test/message": nil,
 	} {
 		runInBubble(t, endpoint, func(t *testing.T) {
-			var posts journal[string]
+			var posts collect.List[string]
 			web := serveHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				if r.Method == http.MethodPost {
-					posts.add(r.RequestURI)
+					posts.Add(r.RequestURI)
 					http.Error(w, "seen", http.StatusTeapot)
 					return
 				}
@@ -34,7 +35,7 @@ func TestLegacyEndpointIsResolvedAgainstItsStream(t *testing.T) {
 			if want == nil {
 				wantFailure(t, err, "origin")
 			}
-			wantEqual(t, posts.all(), want)
+			wantEqual(t, posts.All(), want)
 		})
 	}
 }

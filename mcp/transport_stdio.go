@@ -12,11 +12,12 @@ import (
 
 	"github.com/belay-mcp/belay/internal/jsonrpc2"
 	"github.com/belay-mcp/belay/internal/lines"
+	"github.com/belay-mcp/belay/internal/option"
 	"github.com/belay-mcp/belay/internal/stdio"
 	"github.com/belay-mcp/belay/internal/wire"
 )
 
-func lineLimit(maxLineLength int) int { return setting(maxLineLength, DefaultMaxLineLength, 0) }
+func lineLimit(maxLineLength int) int { return option.Limit(maxLineLength, DefaultMaxLineLength, 0) }
 
 // A StdioTransport talks over this process's standard input and output, one message
 // on each line. Nothing else may be written to standard output.
@@ -127,7 +128,7 @@ func (t *CommandTransport) Connect(ctx context.Context) (Connection, error) {
 	}
 	t.last = run
 
-	terminate := setting(max(t.TerminateDuration, 0), 5*time.Second, 0)
+	terminate := option.Limit(max(t.TerminateDuration, 0), 5*time.Second, 0)
 	child, err := stdio.Start(t.Command, stdio.ChildOptions{Terminate: terminate, NoProcessGroup: t.DisableProcessGroup})
 	if err != nil {
 		run.end()

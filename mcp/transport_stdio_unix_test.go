@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/mcp"
 )
 
@@ -47,7 +48,7 @@ func TestCloseOfAKilledChildSaysSo(t *testing.T) {
 func TestCommandKeepsWhatTheProgramSet(t *testing.T) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	stderr, cancelled := new(transcript), make(chan struct{})
+	stderr, cancelled := new(collect.Text), make(chan struct{})
 	cmd := shellCommand(ctx, t, `echo "$GREETING" >&2; exec "$0"`)
 	cmd.Env = append(cmd.Env, "GREETING=hello")
 	cmd.Stderr, cmd.WaitDelay, cmd.SysProcAttr = stderr, 7*time.Second, &syscall.SysProcAttr{Setsid: true}

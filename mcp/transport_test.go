@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/belay-mcp/belay/internal/collect"
 	"github.com/belay-mcp/belay/jsonrpc"
 	"github.com/belay-mcp/belay/mcp"
 )
@@ -85,11 +86,11 @@ func TestWrappedConnectionFiltersAndInjects(t *testing.T) {
 			}
 			return "", req.Session.Notify(ctx, "example/private", nil)
 		})
-		var logged journal[any]
-		c := mcp.NewClient(testImpl, &mcp.ClientOptions{LoggingMessageHandler: func(_ context.Context, req *mcp.LoggingMessageRequest) { logged.add(req.Params.Data) }})
+		var logged collect.List[any]
+		c := mcp.NewClient(testImpl, &mcp.ClientOptions{LoggingMessageHandler: func(_ context.Context, req *mcp.LoggingMessageRequest) { logged.Add(req.Params.Data) }})
 		callTool(t, connect(t, c, &rewritingTransport{Transport: l.transport(t, s)}, l.version), "talk", "{}")
 		settle()
-		wantEqual(t, logged.all(), []any{"injected"})
+		wantEqual(t, logged.All(), []any{"injected"})
 	})
 }
 
