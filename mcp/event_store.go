@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 	"math"
 	"sync"
 
-	"github.com/belay-mcp/belay/internal/option"
 	"github.com/belay-mcp/belay/internal/streamable"
 )
 
@@ -97,7 +97,7 @@ func NewMemoryEventStore(opts *MemoryEventStoreOptions) *MemoryEventStore {
 func (s *MemoryEventStore) MaxBytes() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return option.Limit(s.maxBytes, defaultEventBytes, 0)
+	return cmp.Or(s.maxBytes, defaultEventBytes)
 }
 
 // SetMaxBytes changes how much event data the store holds, at once. Zero means the
@@ -153,7 +153,7 @@ func (s *MemoryEventStore) Append(_ context.Context, sessionID, streamID string,
 }
 
 func (s *MemoryEventStore) purge() {
-	for s.size > option.Limit(s.maxBytes, defaultEventBytes, 0) {
+	for s.size > cmp.Or(s.maxBytes, defaultEventBytes) {
 		stream := s.drop(s.byAge.Front())
 		stream.events[0] = nil
 		stream.events, stream.first = stream.events[1:], stream.first+1

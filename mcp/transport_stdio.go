@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -128,7 +129,7 @@ func (t *CommandTransport) Connect(ctx context.Context) (Connection, error) {
 	}
 	t.last = run
 
-	terminate := option.Limit(max(t.TerminateDuration, 0), 5*time.Second, 0)
+	terminate := cmp.Or(max(t.TerminateDuration, 0), 5*time.Second)
 	child, err := stdio.Start(t.Command, stdio.ChildOptions{Terminate: terminate, NoProcessGroup: t.DisableProcessGroup})
 	if err != nil {
 		run.end()
