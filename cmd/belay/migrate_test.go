@@ -182,7 +182,6 @@ func TestMigrateToCheckoutInsideModule(t *testing.T) {
 }
 
 func TestMigrateRefuses(t *testing.T) {
-	u := newUser(t)
 	const requires = "module m\nrequire " + officialPath + " v1.7.0\n"
 	for phrase, goMod := range map[string]string{
 		"go.mod:1":                   "nonsense",
@@ -191,9 +190,12 @@ func TestMigrateRefuses(t *testing.T) {
 		"remove that first":          requires + "replace " + officialPath + " => ../fork",
 		"is not a checkout of Belay": requires,
 	} {
+		u := newUser(t)
 		u.write("app/go.mod", goMod)
 		u.start("migrate", "--source=./app", "app").fails(2, phrase)
 	}
+	u := newUser(t)
+	u.write("app/go.mod", requires)
 	u.start("migrate", "--undo", "app").fails(2, "does not require "+belayPath)
 	u.start("migrate", "absent").fails(2, "absent")
 }
