@@ -65,9 +65,15 @@ func (c *resultCache) look(method string, m *method, params []byte, rev revision
 	return slot, nil
 }
 
-func (c *resultCache) keep(slot cacheSlot, text []byte) {
+// keep puts a result in its slot, if its hints allow that.
+func (c *resultCache) keep(slot cacheSlot, text []byte, publicOnly bool) {
 	if slot.key.method == "" || len(text) > mostCachedBytes || bytes.Contains(text[:min(len(text), 256)], []byte(`"ttlMs":0,`)) {
 		return
+	}
+	if publicOnly {
+		if scope, _ := jsonscan.Text(jsonscan.Field(text, "cacheScope")); scope != "public" {
+			return
+		}
 	}
 	const longestTTL = int64(365 * 24 * time.Hour / time.Millisecond)
 	ttl, _ := jsonscan.Int(jsonscan.Field(text, "ttlMs"))

@@ -1,8 +1,10 @@
 package mcp_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -46,5 +48,66 @@ func TestClientCachesWhatTheServerAllows(t *testing.T) {
 		addTextTool(s, "new", nil)
 		settle()
 		wantEqual(t, toolNames(t, cs), []string{"echo", "new"})
+	})
+}
+
+// whoAsks serves a resource that names its reader and counts its reads.
+func whoAsks(scope string) *mcp.Server {
+	var reads atomic.Int32
+	s := echoServer(nil)
+	s.AddResource(&mcp.Resource{URI: "file:///me"}, func(_ context.Context, req *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
+		text := fmt.Sprint(reads.Add(1))
+		if req.Extra != nil && req.Extra.TokenInfo != nil {
+			text += " for " + req.Extra.TokenInfo.UserID
+		}
+		return &mcp.ReadResourceResult{
+			Cacheable: mcp.Cacheable{TTLMs: 60_000, CacheScope: scope},
+			Contents:  []*mcp.ResourceContents{{Text: text}},
+		}, nil
+	})
+	return s
+}
+
+func readMe(ctx context.Context, t *testing.T, cs *mcp.ClientSession) string {
+	t.Helper()
+	res, err := cs.ReadResource(ctx, &mcp.ReadResourceParams{URI: "file:///me"})
+	must(t, err)
+	return res.Contents[0].Text
+}
+
+// tokenFromContext gives each request the token of the call that made it.
+type tokenFromContext struct{ next http.RoundTripper }
+
+type tokenKey struct{}
+
+func (c tokenFromContext) RoundTrip(r *http.Request) (*http.Response, error) {
+	token, _ := r.Context().Value(tokenKey{}).(string)
+	r = r.Clone(r.Context())
+	r.Header.Set("Authorization", "Bearer "+cmp.Or(token, "nobody"))
+	return c.next.RoundTrip(r)
+}
+
+func TestOnlyPublicResultsPassBetweenTokens(t *testing.T) {
+	for _, c := range []struct{ scope, second string }{
+		{"public", "1 for a"},
+		{"private", "2 for b"},
+		{"unknown", "2 for b"},
+	} {
+		runInBubble(t, c.scope, func(t *testing.T) {
+			web := serveHTTP(t, authenticated(newHandler(t, whoAsks(c.scope), modernHTTP.http)))
+			cs := connect(t, mcp.NewClient(testImpl, nil), &mcp.StreamableClientTransport{
+				Endpoint: web.URL, HTTPClient: &http.Client{Transport: tokenFromContext{web.Client().Transport}},
+			}, revisionModern)
+			wantEqual(t, readMe(context.WithValue(t.Context(), tokenKey{}, "a"), t, cs), "1 for a")
+			wantEqual(t, readMe(context.WithValue(t.Context(), tokenKey{}, "b"), t, cs), c.second)
+		})
+	}
+}
+
+func TestPrivateResultsAreCachedOnAPipe(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		cs := modernPipe.connect(t, whoAsks("private"), nil)
+		wantEqual(t, readMe(t.Context(), t, cs), "1")
+		wantEqual(t, readMe(t.Context(), t, cs), "1")
 	})
 }

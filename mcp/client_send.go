@@ -182,7 +182,8 @@ func (l *clientLink) fetch(ctx context.Context, method string, m *method, params
 		}
 		if !m.multiRound || !needsInput(text) {
 			if round == 1 {
-				l.cache.keep(slot, text)
+				// An HTTP client may change the credentials of any request without our seeing it.
+				l.cache.keep(slot, text, l.setup.Streamable)
 			}
 			return text, nil
 		}

@@ -50,6 +50,7 @@ var allowed = []allowance{
 	allow("cache-hints", `(2024-11-05|2025-\d\d-\d\d|^schemas/\w+|^setup/ownership) \| .*`+hints, noHint),
 	allow("cache-hints", `\| (before initialized|legacy after modern|restored state|no id|no session id): .*`+hints, noHint),
 	allow("cache-hints", `^input/.*`+inModern+`resource: server answers resources/read\[0\].*`+hints, noHint),
+	allow("private-cache", `^cache/stateless.*`+inModern+`private again: (POST|SetCacheable|client sends|server answers)`, added),
 	allow("newer-fields", beforeNovember+`.*\.(icons|websiteUrl|(serverInfo|clientInfo|client)\.description|mode|sampling\.tools|elicitation\.url)$`, dropped),
 	allow("newer-fields", beforeJune+`.*\.(title|_meta|lastModified|outputSchema|structuredContent|context|elicitation)$`, dropped),
 	allow("newer-fields", `@2024-11-05 \| .*\.(annotations|completions|message)$`, dropped),

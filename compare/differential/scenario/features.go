@@ -157,12 +157,17 @@ func iterate[V any](r *run, step string, all iter.Seq2[V, error]) {
 }
 
 func cache(r *run, l link) {
+	const privateURI = "test:/private"
 	s := newServer(&mcp.ServerOptions{SetCacheable: func(_ context.Context, req mcp.Request, c *mcp.Cacheable) {
 		r.see("SetCacheable", fields{"params": typeOf(req.GetParams()), "given": c})
-		c.TTLMs, c.CacheScope = 10_000, "private"
+		c.TTLMs, c.CacheScope = 10_000, "public"
+		if read, ok := req.GetParams().(*mcp.ReadResourceParams); ok && read.URI == privateURI {
+			c.CacheScope = "private"
+		}
 	}})
 	addFixedTool(s, "a", nil, nil)
 	s.AddResource(&mcp.Resource{Name: "a", URI: "test:/a"}, resourceHandler("a"))
+	s.AddResource(&mcp.Resource{Name: "private", URI: privateURI}, resourceHandler("private"))
 	cs := l.connect(r, s, newClient(&mcp.ClientOptions{ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) {}}))
 	fetch := func(step string) {
 		r.step(step)
@@ -176,6 +181,10 @@ func cache(r *run, l link) {
 	fetch("changed")
 	time.Sleep(11 * time.Second)
 	fetch("expired")
+	for _, step := range []string{"private", "private again"} {
+		r.step(step)
+		r.returned(cs.ReadResource(r.ctx, &mcp.ReadResourceParams{URI: privateURI}))
+	}
 }
 
 type searchParams struct {
