@@ -122,7 +122,7 @@ func (k *call) run(ctx context.Context) (result []byte, err error) {
 // runAlone runs the call on a link that is like common, and carries nothing else.
 func (k *call) runAlone(ctx context.Context, common *link) ([]byte, error) {
 	u := common.up
-	key, err := keyFor(k.caller, common.modern)
+	key, err := keyFor(k.caller, common)
 	if err != nil {
 		return nil, err
 	}

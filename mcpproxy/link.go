@@ -28,9 +28,10 @@ type link struct {
 	retire     context.CancelCauseFunc
 
 	// Fixed by connect.
-	session *mcp.ClientSession
-	modern  bool
-	offers  *mcp.ServerCapabilities
+	session    *mcp.ClientSession
+	modern     bool
+	streamable bool
+	offers     *mcp.ServerCapabilities
 
 	mu       sync.Mutex
 	calls    map[int64]*call // in flight, by number
@@ -87,7 +88,7 @@ func (l *link) dial(ctx context.Context, version string, preferLegacy bool) (*mc
 		_, refused := errors.AsType[*jsonrpc.Error](err)
 		_, unwelcome := errors.AsType[*mcp.HTTPError](err)
 		switch {
-		case err == nil && t.streamable && cs.ID() == "":
+		case err == nil && l.streamable && cs.ID() == "":
 			// Without a session, only the modern revision can ask for input or send news.
 			if err := cs.Close(); err != nil {
 				return nil, err

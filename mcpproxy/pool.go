@@ -29,16 +29,17 @@ type idleLink struct {
 // A poolKey says who may use a link again. Its zero value is nobody.
 type poolKey struct{ user, capabilities string }
 
-// keyFor returns the key of the links that c may use. A legacy link is a session,
-// which can remember a caller and speak after its call, so it is kept only for a
-// user who is known. A modern one should do neither, and still never passes from one
-// known user to another.
-func keyFor(c *caller, modern bool) (poolKey, error) {
+// keyFor returns the key of the links, of like's kind, that c may use. An upstream can
+// speak after its call, and a legacy one can remember its caller, so a link is kept
+// only for a user who is known. Modern HTTP allows neither, and even there a link
+// never passes from one known user to another.
+func keyFor(c *caller, like *link) (poolKey, error) {
+	modernHTTP := like.modern && like.streamable
 	switch {
-	case modern:
-		return poolKey{c.user, "in each request"}, nil
-	case c.user == "":
+	case c.user == "" && !modernHTTP:
 		return poolKey{}, nil
+	case like.modern:
+		return poolKey{c.user, "in each request"}, nil
 	}
 	text, err := jsoncodec.Append(nil, c.can)
 	return poolKey{c.user, string(text)}, err

@@ -16,9 +16,8 @@ import (
 // A tap is an upstream's transport, from which it takes progress and logs as they
 // are read. So they keep their order, and reach the client before the result does.
 type tap struct {
-	link       *link
-	transport  mcp.Transport
-	streamable bool // known after Connect
+	link      *link
+	transport mcp.Transport
 }
 
 func (t *tap) Connect(ctx context.Context) (mcp.Connection, error) {
@@ -26,7 +25,7 @@ func (t *tap) Connect(ctx context.Context) (mcp.Connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.streamable = wire.SetupFrom(ctx).Streamable
+	t.link.streamable = wire.SetupFrom(ctx).Streamable
 	return tappedConnection{conn, t.link}, nil
 }
 
