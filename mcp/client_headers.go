@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"sync"
 
 	"github.com/belay-mcp/belay/internal/jsonscan"
@@ -29,16 +28,23 @@ func (t *toolHeaders) of(params []byte) []paramHeader {
 	return t.byName[subjectOf(methodCallTool, params)]
 }
 
-// learnTools notes the headers of the tools on a page, and takes those whose
-// annotations are invalid out of result.
-func (l *clientLink) learnTools(ctx context.Context, page []byte, result Result) {
+// learnTools notes the headers of the tools on a page, and returns it without those
+// whose annotations are invalid.
+func (l *clientLink) learnTools(ctx context.Context, page []byte) ([]byte, error) {
 	invalid := l.tools.learn(page)
+	if len(invalid) == 0 {
+		return page, nil
+	}
 	for name, err := range invalid {
 		l.Trouble(ctx, fmt.Errorf("leaving out the tool %q: %w", name, err))
 	}
-	if list, ok := result.(*ListToolsResult); ok && len(invalid) > 0 {
-		list.Tools = slices.DeleteFunc(list.Tools, func(t *Tool) bool { return t != nil && invalid[t.Name] != nil })
+	var valid [][]byte
+	for tool := range jsonscan.Elements(jsonscan.Field(page, "tools")) {
+		if name, _ := jsonscan.Text(jsonscan.Field(tool, "name")); invalid[name] == nil {
+			valid = append(valid, tool)
+		}
 	}
+	return withMembers(page, map[string][]byte{"tools": fmt.Appendf(nil, "[%s]", bytes.Join(valid, []byte(",")))})
 }
 
 func (t *toolHeaders) learn(page []byte) (invalid map[string]error) {

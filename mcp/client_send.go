@@ -127,6 +127,9 @@ func (l *clientLink) transmit(ctx context.Context, method string, m *method, par
 	}
 
 	text, err := l.fetch(ctx, method, m, params)
+	if err == nil && method == methodListTools {
+		text, err = l.learnTools(ctx, text)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -138,9 +141,6 @@ func (l *clientLink) transmit(ctx context.Context, method string, m *method, par
 	}
 	if paged, ok := result.(interface{ paging() *pagedResult }); ok && l.revision().modern() {
 		paged.paging().emptyCursor = bytes.Contains(text, []byte(`"nextCursor"`)) && string(jsonscan.Field(text, "nextCursor")) == `""`
-	}
-	if method == methodListTools {
-		l.learnTools(ctx, text, result)
 	}
 	return result, nil
 }

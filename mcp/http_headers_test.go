@@ -102,7 +102,16 @@ func TestInvalidHeaderAnnotations(t *testing.T) {
 					return res, err
 				}
 			})
-			wantEqual(t, toolNames(t, modernHTTP.connect(t, s, nil)), []string{"echo"})
+			cs := modernHTTP.connect(t, s, nil)
+			wantEqual(t, toolNames(t, cs), []string{"echo"})
+			var own struct { // A gateway decodes into a type of its own.
+				mcp.ResultBase
+				Tools []struct {
+					Name string `json:"name"`
+				} `json:"tools"`
+			}
+			must(t, cs.Call(t.Context(), "tools/list", nil, &own))
+			wantJSON(t, own.Tools, `[{"name":"echo"}]`)
 		})
 	}
 }
@@ -194,5 +203,17 @@ func TestToolsOwnHeaderMismatchRunsItOnce(t *testing.T) {
 		})
 		wantFailure(t, tryTool(t.Context(), modernHTTP.connect(t, s, nil), "route"))
 		wantEqual(t, runs.Load(), 1)
+	})
+}
+
+func TestModernRequestNeedsItsHeadersHoweverItIsWritten(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		var runs atomic.Int32
+		raw := newRawClient(t, routedServer(&runs), modernHTTP.http)
+		call := modernCallLine("route", `{"region":"eu"}`)
+		raw.want(http.StatusBadRequest, raw.post(strings.Replace(call, "protocolVersion", `protocolVersio\u006e`, 1)), "-32020")
+		raw.want(http.StatusBadRequest, raw.post("["+call+"]"), "batching")
+		raw.want(http.StatusBadRequest, raw.post("["+callLine(2, "route", "{}")+","+call+"]"), "batching")
+		wantEqual(t, runs.Load(), 0)
 	})
 }

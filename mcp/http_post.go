@@ -56,11 +56,19 @@ func readPost(w http.ResponseWriter, req *http.Request, maxBytes int64, limits *
 		return nil
 	}
 	p.extra = RequestExtra{TokenInfo: auth.TokenInfoFromContext(req.Context()), Header: req.Header, remoteAddr: req.RemoteAddr}
-	if p.Modern = looksModern(p.version); !p.Modern && p.Request() != nil {
-		params := p.Request().Params
-		p.Modern = bytes.Contains(params, []byte(`protocolVersion"`)) && splitParams(params, customMethod).meta.isModern()
+	p.Modern = looksModern(p.version)
+	for _, it := range p.Items {
+		if msg, ok := it.Message.(*jsonrpc.Request); ok && !p.Modern {
+			p.Modern = claimsModern(msg.Params)
+		}
 	}
 	return p
+}
+
+// claimsModern splits params only if they could name a revision, plainly or with escapes.
+func claimsModern(params []byte) bool {
+	mayClaim := bytes.Contains(params, []byte(`protocolVersion"`)) || bytes.Contains(params, []byte(`\u`))
+	return mayClaim && splitParams(params, customMethod).meta.isModern()
 }
 
 // admitVersion checks the version header of a post that has no session.
