@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"maps"
 	"sync"
 	"time"
@@ -26,7 +27,10 @@ type resultCache struct {
 	changes uint64
 }
 
-type cacheKey struct{ method, params string }
+type cacheKey struct {
+	method string
+	params [sha256.Size]byte
+}
 
 type cachedResult struct {
 	text    []byte
@@ -52,17 +56,32 @@ func (c *resultCache) look(method string, m *method, params []byte, rev revision
 		case "inputResponses", "requestState":
 			return cacheSlot{}, nil
 		case "_meta":
-		default:
-			salient = append(append(salient, key...), value...)
+			value = salientMeta(value)
 		}
+		salient = append(jsonscan.AppendString(salient, key), value...)
 	}
+	key := cacheKey{method, sha256.Sum256(salient)}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	slot := cacheSlot{cacheKey{method, string(salient)}, subjectOf(method, params), c.changes}
-	if e, ok := c.entries[slot.key]; ok && time.Now().Before(e.expires) {
+	slot := cacheSlot{key, subjectOf(method, params), c.changes}
+	if e, ok := c.entries[key]; ok && time.Now().Before(e.expires) {
 		return slot, e.text
 	}
 	return slot, nil
+}
+
+// salientMeta returns the members of _meta that could affect a result, such as one
+// that names the user for whom a gateway asks.
+func salientMeta(meta []byte) []byte {
+	salient := []byte{'{'}
+	for key, value := range jsonscan.Members(meta) {
+		switch string(key) {
+		case metaKeyProgressToken, "traceparent", "tracestate":
+		default:
+			salient = append(jsonscan.AppendString(salient, key), value...)
+		}
+	}
+	return append(salient, '}')
 }
 
 // keep puts a result in its slot, if its hints allow that.

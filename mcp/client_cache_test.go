@@ -111,3 +111,39 @@ func TestPrivateResultsAreCachedOnAPipe(t *testing.T) {
 		wantEqual(t, readMe(t.Context(), t, cs), "1")
 	})
 }
+
+func TestResultForAKnownCallerIsPrivateUnlessItSaysOtherwise(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		handler := newHandler(t, whoAsks(""), modernHTTP.http)
+		open, guarded := transportTo(serveHTTP(t, handler)), transportTo(serveHTTP(t, authenticated(handler)))
+		var scopes []string
+		for _, cs := range []*mcp.ClientSession{
+			connect(t, mcp.NewClient(testImpl, nil), open, ""),
+			connectAs(t, "a", *guarded, nil),
+			connectAs(t, "a", *open, nil), // Its handlers might check the header themselves.
+		} {
+			res, err := cs.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: "file:///me"})
+			must(t, err)
+			scopes = append(scopes, res.CacheScope)
+		}
+		wantEqual(t, scopes, []string{"public", "private", "private"})
+	})
+}
+
+func TestMetaIsPartOfWhatIsAsked(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		cs := modernPipe.connect(t, whoAsks("private"), nil)
+		var got []string
+		for _, meta := range []mcp.Meta{
+			{"com.example/user": "a"},
+			{"com.example/user": "b"},
+			{"com.example/user": "a", "progressToken": 1, "traceparent": "x", "tracestate": "y"},
+			nil,
+		} {
+			res, err := cs.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: "file:///me", Meta: meta})
+			must(t, err)
+			got = append(got, res.Contents[0].Text)
+		}
+		wantEqual(t, got, []string{"1", "2", "1", "3"})
+	})
+}

@@ -111,7 +111,8 @@ type Cacheable struct {
 	// TTLMs is for how many milliseconds the result stays fresh.
 	TTLMs int `json:"ttlMs"`
 	// CacheScope is "public" if a cache may share the result among users, and
-	// "private" if not. A server sends "public" when it is empty.
+	// "private" if not. Empty is sent as "public", or as "private" if a handler or
+	// SetCacheable gives a TTL to the result of a request with a token.
 	CacheScope string `json:"cacheScope"`
 }
 

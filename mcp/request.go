@@ -207,3 +207,7 @@ func (e *RequestExtra) principal() string {
 	}
 	return e.TokenInfo.UserID
 }
+
+func (e *RequestExtra) hasCredentials() bool {
+	return e != nil && (e.TokenInfo != nil || e.Header.Get("Authorization") != "")
+}

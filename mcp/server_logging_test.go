@@ -77,3 +77,27 @@ func TestModernClientRefusesAnUnknownLevel(t *testing.T) {
 		callTool(t, cs, "echo", "{}")
 	})
 }
+
+func TestOnlyALegacyLogMayFollowItsResponse(t *testing.T) {
+	for l, want := range map[link]int{legacyPipe: 1, modernPipe: 0} {
+		runInBubble(t, l.name, func(t *testing.T) {
+			var logLate func() error
+			s := echoServer(nil)
+			addTextTool(s, "start", func(ctx context.Context, req *mcp.CallToolRequest) (string, error) {
+				logLate = func() error {
+					return req.Session.Log(context.WithoutCancel(ctx), &mcp.LoggingMessageParams{Level: "error", Data: "late"})
+				}
+				return "", nil
+			})
+			var heard collect.List[any]
+			cs := l.connect(t, s, &mcp.ClientOptions{LoggingMessageHandler: func(_ context.Context, req *mcp.LoggingMessageRequest) {
+				heard.Add(req.Params.Data)
+			}})
+			must(t, cs.SetLoggingLevel(t.Context(), &mcp.SetLoggingLevelParams{Level: "info"}))
+			callTool(t, cs, "start", "{}")
+			must(t, logLate())
+			settle()
+			wantEqual(t, len(heard.All()), want)
+		})
+	}
+}

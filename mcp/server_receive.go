@@ -100,8 +100,10 @@ func (ss *ServerSession) revisionOf(in *jsonrpc2.Incoming, m *method, a *arrival
 	}
 
 	ss.mu.Lock()
-	rev, begun := ss.rev, ss.handshaken || ss.firstMeta != nil || ss.setup.Stateless
+	rev, begun := ss.rev, ss.handshaken || ss.setup.Stateless
+	onlyModern := ss.firstMeta != nil || ss.revisions&legacyRevisions == 0
 	ss.mu.Unlock()
+	early := !begun && !m.opening && msg.Method != methodPing
 	switch {
 	case !msg.IsCall():
 		return rev, nil
@@ -109,7 +111,9 @@ func (ss *ServerSession) revisionOf(in *jsonrpc2.Incoming, m *method, a *arrival
 		return rev, unsupportedVersion(rev.String(), ss.revisions.names())
 	case lines.IsBatch(in.Stream()) && rev != unknownRevision && !rev.has(hasBatches):
 		return rev, errorf(jsonrpc.CodeInvalidRequest, "JSON-RPC batching is not supported in protocol version %s", rev)
-	case !begun && !m.opening && msg.Method != methodPing:
+	case early && onlyModern:
+		return unknownRevision, badMeta(MetaKeyProtocolVersion)
+	case early:
 		return rev, errorf(jsonrpc.CodeInvalidRequest, "method %q is invalid during session initialization", msg.Method)
 	case rev.modern():
 		return unknownRevision, nil // The session has been modern so far, but this request is not.
@@ -124,7 +128,7 @@ func (ss *ServerSession) admitModern(msg *jsonrpc.Request, m *method, a *arrival
 		if a.isModernHTTP() && ss.setup.LegacyOnly {
 			return unsupportedVersion(streamable.Header(a.extra.Header, streamable.VersionHeader), ss.revisions.names())
 		}
-		return invalidParams("missing or invalid _meta field %q", MetaKeyProtocolVersion)
+		return badMeta(MetaKeyProtocolVersion)
 	}
 	if a.isModernHTTP() {
 		if err := checkVersionHeader(a.extra.Header, meta.version); err != nil {
@@ -139,7 +143,7 @@ func (ss *ServerSession) admitModern(msg *jsonrpc.Request, m *method, a *arrival
 		return unsupportedVersion(meta.version, ss.revisions.names())
 	}
 	if _, ok := meta.members[MetaKeyClientCapabilities].(map[string]any); !ok {
-		return invalidParams("missing or invalid _meta field %q", MetaKeyClientCapabilities)
+		return badMeta(MetaKeyClientCapabilities)
 	}
 	if info := meta.members[MetaKeyClientInfo]; info != nil {
 		if _, ok := info.(map[string]any); !ok {
@@ -163,6 +167,8 @@ func (ss *ServerSession) admitModern(msg *jsonrpc.Request, m *method, a *arrival
 	}
 	return nil
 }
+
+func badMeta(key string) error { return invalidParams("missing or invalid _meta field %q", key) }
 
 func unsupportedVersion(requested string, supported []string) error {
 	return errorWithData(CodeUnsupportedProtocolVersion, "unsupported protocol version",

@@ -61,3 +61,31 @@ func TestHandlersErrorKeepsItsCodeAndOnlyValidData(t *testing.T) {
 		})
 	}
 }
+
+func TestRequestWithoutMetaInheritsNothingFromAModernOne(t *testing.T) {
+	runInBubble(t, "after a modern request", func(t *testing.T) {
+		near, far := mcp.NewInMemoryTransports()
+		ss, err := echoServer(nil).Connect(t.Context(), far, nil)
+		must(t, err)
+		defer ss.Close()
+		conn, err := near.Connect(t.Context())
+		must(t, err)
+		defer conn.Close()
+		ask := func(line string) error {
+			msg, err := jsonrpc.DecodeMessage([]byte(line))
+			must(t, err)
+			must(t, conn.Write(t.Context(), msg))
+			msg, err = conn.Read(t.Context())
+			must(t, err)
+			return msg.(*jsonrpc.Response).Error
+		}
+		must(t, ask(modernCallLine("echo", "{}")))
+		wantCode(t, ask(callLine(2, "echo", "{}")), jsonrpc.CodeInvalidParams)
+		must(t, ask(initializeLine(revisionLegacy)))
+		must(t, ask(callLine(3, "echo", "{}")))
+	})
+	runInBubble(t, "on a server that is only modern", func(t *testing.T) {
+		s := echoServer(&mcp.ServerOptions{SupportedProtocolVersions: []string{revisionModern}})
+		wantContains(t, outputFor(t, s, callLine(1, "echo", "{}")), "-32602", mcp.MetaKeyProtocolVersion)
+	})
+}

@@ -36,7 +36,11 @@ func sendToClient(ctx context.Context, method string, req Request) (Result, erro
 	}
 	result := resultFor(ctx, ss, method, m.onClient)
 	if result == nil {
-		return nil, ss.conn.Notify(ctx, newNotification(method, params))
+		n := newNotification(method, params)
+		if method == notifyLog && ss.modernMeta(ctx) != nil {
+			n.Fleeting = true // A modern log belongs to its request, and ends with it.
+		}
+		return nil, ss.conn.Notify(ctx, n)
 	}
 	if ss.setup.Stateless {
 		return nil, callError(ctx, method, errStateless)

@@ -95,11 +95,11 @@ func newNotification(method string, params []byte) jsonrpc2.Notification {
 	n := jsonrpc2.Notification{Method: method, Params: params}
 	switch {
 	case method == notifyProgress:
-		n.Bound, n.Progress, n.Tag = true, true, progressTag(params)
+		n.Bound, n.Fleeting, n.Tag = true, true, progressTag(params)
 	case method == notifyLog:
 		n.Bound = true
 	case method == notifyCancelled || jsonscan.Field(params, "_meta", MetaKeySubscriptionID) != nil:
-		n.Bound, n.Progress = true, true // It is part of a listen stream.
+		n.Bound, n.Fleeting = true, true // It is part of a listen stream.
 	}
 	return n
 }

@@ -297,3 +297,48 @@ func TestUpstreamThatNeverStopsAsking(t *testing.T) {
 		wantCode(t, err, jsonrpc.CodeInternalError)
 	})
 }
+
+func TestLateLogReachesNoOtherClient(t *testing.T) {
+	eachPairing(t, func(t *testing.T, down, up hop) {
+		var logLate func() error
+		server := newServer(mcp.ServerOptions{})
+		addTool(server, "start", func(_ context.Context, req *mcp.CallToolRequest) (string, error) {
+			logLate = func() error {
+				return req.Session.Notify(t.Context(), "notifications/message", &mcp.LoggingMessageParams{Level: "error", Data: "a's secret"})
+			}
+			return "started", nil
+		})
+		addTool(server, "next", func(context.Context, *mcp.CallToolRequest) (string, error) {
+			_ = logLate() // It fails where the first call's connection has ended.
+			time.Sleep(time.Second)
+			return "done", nil
+		})
+		front := through(t, down, up, server)
+		var seen collect.List[string]
+		a, b := front.connectClient(t, "", person("a", new(collect.List[string]))), front.connectClient(t, "", person("b", &seen))
+		for _, cs := range []*mcp.ClientSession{a, b} {
+			check(t, cs.SetLoggingLevel(t.Context(), &mcp.SetLoggingLevelParams{Level: "info"}))
+		}
+		wantText(t, a, "start", "started")
+		wantText(t, b, "next", "done")
+		wantEqual(t, "b saw", seen.Take())
+	})
+}
+
+func TestReadIsNotAnsweredFromAnotherCallersRead(t *testing.T) {
+	eachPairing(t, func(t *testing.T, down, up hop) {
+		const userKey = "com.example/user"
+		server := newServer(mcp.ServerOptions{})
+		server.AddResource(&mcp.Resource{URI: "me://inbox"}, func(_ context.Context, req *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
+			return &mcp.ReadResourceResult{
+				Cacheable: mcp.Cacheable{TTLMs: 60_000, CacheScope: "private"},
+				Contents:  []*mcp.ResourceContents{{Text: fmt.Sprint(req.Params.Meta[userKey])}},
+			}, nil
+		})
+		front := through(t, down, up, server)
+		for _, user := range []string{"a", "b"} {
+			res := must(front.connectAs(t, user, nil).ReadResource(t.Context(), &mcp.ReadResourceParams{URI: "me://inbox", Meta: mcp.Meta{userKey: user}}))(t)
+			wantEqual(t, "the inbox", []string{res.Contents[0].Text}, user)
+		}
+	})
+}

@@ -48,9 +48,11 @@ var allowed = []allowance{
 
 	// Revisions.
 	allow("cache-hints", `(2024-11-05|2025-\d\d-\d\d|^schemas/\w+|^setup/ownership) \| .*`+hints, noHint),
-	allow("cache-hints", `\| (before initialized|legacy after modern|restored state|no id|no session id): .*`+hints, noHint),
+	allow("cache-hints", `\| (before initialized|restored state|no id|no session id): .*`+hints, noHint),
 	allow("cache-hints", `^input/.*`+inModern+`resource: server answers resources/read\[0\].*`+hints, noHint),
 	allow("private-cache", `^cache/stateless.*`+inModern+`private again: (POST|SetCacheable|client sends|server answers)`, added),
+	allow("cache-key", `^cache/.*`+inModern+`other _meta: (POST|SetCacheable|client sends|server answers)`, added),
+	allow("default-scope", `^scope/`+inModern+`read: caller.*cacheScope$`, `^"public" => "private"$`),
 	allow("newer-fields", beforeNovember+`.*\.(icons|websiteUrl|(serverInfo|clientInfo|client)\.description|mode|sampling\.tools|elicitation\.url)$`, dropped),
 	allow("newer-fields", beforeJune+`.*\.(title|_meta|lastModified|outputSchema|structuredContent|context|elicitation)$`, dropped),
 	allow("newer-fields", `@2024-11-05 \| .*\.(annotations|completions|message)$`, dropped),
@@ -66,6 +68,8 @@ var allowed = []allowance{
 	allow("modern-log-level", inModern+`set level: `, dropped+`|`+nowServed),
 	allow("modern-log-level", inModern+`level set: `, added+`|^false => true$|^null => .*no stream`),
 	allow("modern-log-level", `_meta with bad log level`, ` => .*-32602`),
+	allow("late-log", `^logging/stdio@`+inModern+`after the response: (handler|server sends notifications/message)`, dropped),
+	allow("meta-required", `^handshake/server \| legacy after modern: wire`, `"result".* => .*-32602`),
 	allow("modern-subscribe", `^subscriptions/.*`+inModern+`refused: caller`, ` => .*boom`),
 	allow("input-capabilities", `^input/.*`+inModern+`no capability: `, ` => .*(-32021|requiredCapabilities|"status":400)`),
 	allow("sampling-tools", `^callbacks/.*@2025-11-25 \| (basic|unable) sampling with tools: `, dropped+`| => \{"error"`),

@@ -15,8 +15,8 @@ type Notification struct {
 	// Bound marks a notification that is part of the call being handled in its
 	// context. It is dropped if the peer cancels that call.
 	Bound bool
-	// Progress marks one that is also dropped once that call has been answered.
-	Progress bool
+	// Fleeting marks one that is also dropped once that call has been answered.
+	Fleeting bool
 	// Tag finds the call by its Traits.Tag when the context does not lead to it.
 	Tag string
 }
@@ -89,7 +89,7 @@ func (c *Conn) callOf(ctx context.Context, n Notification) (in *Incoming, send b
 	case in.withdrawn != nil:
 		return nil, false
 	case in.phase >= ready:
-		return nil, !n.Progress || in.outlives
+		return nil, !n.Fleeting || in.outlives
 	}
 	return in, true
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"iter"
+	"net/http"
 	"slices"
 	"time"
 
@@ -185,6 +186,23 @@ func cache(r *run, l link) {
 		r.step(step)
 		r.returned(cs.ReadResource(r.ctx, &mcp.ReadResourceParams{URI: privateURI}))
 	}
+	r.step("other _meta")
+	r.returned(cs.ReadResource(r.ctx, &mcp.ReadResourceParams{URI: "test:/a", Meta: mcp.Meta{"com.example/user": "b"}}))
+}
+
+func cacheScopeWithToken(r *run, version string) {
+	s := newServer(&mcp.ServerOptions{SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.TTLMs = 10_000 }})
+	s.AddResource(&mcp.Resource{Name: "a", URI: "test:/a"}, resourceHandler("a"))
+	handler := mcp.NewStreamableHTTPHandler(always(s), &mcp.StreamableHTTPOptions{Stateless: true})
+	site := newSite(r, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		req.Header.Set("Authorization", "Bearer a")
+		handler.ServeHTTP(w, req)
+	}))
+	transport := &mcp.StreamableClientTransport{Endpoint: siteURL, HTTPClient: site.client}
+	cs := must(newClient(nil).Connect(r.ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: version}))
+	r.closeLater(cs)
+	r.step("read")
+	r.returned(cs.ReadResource(r.ctx, &mcp.ReadResourceParams{URI: "test:/a"}))
 }
 
 type searchParams struct {

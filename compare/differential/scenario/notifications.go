@@ -25,6 +25,13 @@ func logging(r *run, l link) {
 		limited.ErrorContext(ctx, "too soon")
 		return text("logged"), nil
 	})
+	var logLate func() error
+	addTool(s, "start", func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		logLate = func() error {
+			return req.Session.Log(context.WithoutCancel(ctx), &mcp.LoggingMessageParams{Level: "error", Data: "late"})
+		}
+		return text("started"), nil
+	})
 	cs := l.connect(r, s, newClient(&mcp.ClientOptions{LoggingMessageHandler: notice[*mcp.LoggingMessageParams](r, "handler")}))
 	r.step("no level")
 	callTool(r, cs, "log", nil)
@@ -34,6 +41,12 @@ func logging(r *run, l link) {
 	r.done(cs.SetLoggingLevel(r.ctx, &mcp.SetLoggingLevelParams{Level: "notice"}))
 	r.step("level set")
 	callTool(r, cs, "log", nil)
+	if l.transport == "stdio" {
+		r.step("start")
+		r.returned(cs.CallTool(r.ctx, &mcp.CallToolParams{Name: "start", Meta: mcp.Meta{mcp.MetaKeyLogLevel: "error"}}))
+		r.step("after the response")
+		r.done(logLate())
+	}
 }
 
 func progress(r *run, l link) {

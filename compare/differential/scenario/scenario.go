@@ -59,6 +59,7 @@ func All() []Scenario {
 	}{
 		{"requests", rawRequests}, {"results", toolResults}, {"responses", rawResponses},
 		{"middleware", middleware}, {"faults", httpFaults}, {"wrapped", wrappedConnection}, {"habits", habits},
+		{"scope", cacheScopeWithToken},
 	} {
 		for _, version := range []string{legacy, modern} {
 			all = append(all, Scenario{Name: f.name + "/" + version, play: func(r *run) { f.play(r, version) }})
