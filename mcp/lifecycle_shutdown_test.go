@@ -71,26 +71,27 @@ func TestShutdownEndsIdleStreamsAtOnce(t *testing.T) {
 }
 
 // An empty response would leave the client unable to tell whether its call ran.
+func postTo(handler http.Handler, session, body string) *httptest.ResponseRecorder {
+	req, rec := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(body)), httptest.NewRecorder()
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Mcp-Session-Id", session)
+	handler.ServeHTTP(rec, req)
+	return rec
+}
+
 func TestCallThatRacesShutdownIsAnsweredOrRefused(t *testing.T) {
 	for _, stateless := range []bool{false, true} {
 		server := mcp.NewServer(testImpl, nil)
 		for range 100 {
 			handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: stateless})
-			post := func(session, body string) *httptest.ResponseRecorder {
-				req, rec := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(body)), httptest.NewRecorder()
-				req.Header.Set("Content-Type", "application/json")
-				req.Header.Set("Mcp-Session-Id", session)
-				handler.ServeHTTP(rec, req)
-				return rec
-			}
-			session := post("", initializeLine(revisionLegacy)).Header().Get("Mcp-Session-Id")
+			session := postTo(handler, "", initializeLine(revisionLegacy)).Header().Get("Mcp-Session-Id")
 			var posters sync.WaitGroup
 			busy := make(chan struct{})
 			isBusy := sync.OnceFunc(func() { close(busy) })
 			for range 4 {
 				posters.Go(func() {
 					for {
-						rec := post(session, pingLine)
+						rec := postTo(handler, session, pingLine)
 						isBusy()
 						body := rec.Body.String()
 						if strings.Contains(body, `"result"`) {
@@ -110,6 +111,34 @@ func TestCallThatRacesShutdownIsAnsweredOrRefused(t *testing.T) {
 			posters.Wait()
 		}
 	}
+}
+
+func TestSessionThatEndsWhileItOpensIsNotLeftInItsServer(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		id := "first"
+		server := mcp.NewServer(testImpl, &mcp.ServerOptions{GetSessionID: func() string { return id }})
+		handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{MaxSessions: 1})
+		postTo(handler, "", initializeLine(revisionLegacy))
+
+		// The first session is closed to make room, in the midst of the second's opening.
+		id = "second"
+		deletion := httptest.NewRecorder()
+		server.AddSessionObserver(mcp.SessionObserver{Closed: func(s mcp.Session, _ time.Duration, _ error) {
+			if s.ID() == "first" {
+				req := httptest.NewRequest(http.MethodDelete, "/", nil)
+				req.Header.Set("Mcp-Session-Id", id)
+				handler.ServeHTTP(deletion, req)
+			}
+		}})
+		opening := postTo(handler, "", initializeLine(revisionLegacy))
+		synctest.Wait()
+		if deletion.Code != http.StatusNoContent || opening.Code != http.StatusServiceUnavailable {
+			t.Errorf("the DELETE got %d and the POST %d", deletion.Code, opening.Code)
+		}
+		for ss := range server.Sessions() {
+			t.Errorf("session %q is left", ss.ID())
+		}
+	})
 }
 
 func TestRunClosesWhenItsContextEnds(t *testing.T) {

@@ -50,7 +50,7 @@ func (ss *ServerSession) restore(state *ServerSessionState) {
 	}
 }
 
-// open enters the session in its server, unless that has shut down.
+// open enters the session in its server, unless either has ended.
 func (ss *ServerSession) open() bool {
 	s := ss.server
 	if !ss.setup.Stateless {

@@ -14,6 +14,10 @@ const (
 	handlerSlot
 )
 
+// noLongerOpen is the place of a removed session. One that is closed while it opens
+// may be removed before it is added, and nothing would remove it again.
+const noLongerOpen = -1
+
 // A sessionSet is the open sessions of a server or of an HTTP handler.
 type sessionSet struct {
 	which int
@@ -29,11 +33,11 @@ type setMember struct {
 	order   uint64
 }
 
-// add reports false once the set has shut down.
+// add reports false if the set has shut down, or the session has ended.
 func (s *sessionSet) add(ss *ServerSession) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed {
+	if s.closed || ss.slots[s.which] == noLongerOpen {
 		return false
 	}
 	s.added++
@@ -46,12 +50,13 @@ func (s *sessionSet) remove(ss *ServerSession) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	slot, end := ss.slots[s.which], len(s.members)-1
-	if slot == 0 {
+	if slot <= 0 {
+		ss.slots[s.which] = noLongerOpen
 		return
 	}
 	s.members[slot-1] = s.members[end]
 	s.members[end].session.slots[s.which] = slot
-	s.members[end], ss.slots[s.which] = setMember{}, 0
+	s.members[end], ss.slots[s.which] = setMember{}, noLongerOpen
 	if s.members = s.members[:end]; cap(s.members) > 256 && end < cap(s.members)/8 {
 		s.members = slices.Clone(s.members)
 	}
