@@ -126,12 +126,12 @@ func NewStreamableHTTPHandler(getServer func(*http.Request) *Server, opts *Strea
 	}
 	h.table.Limit, h.table.Timeout = option.Limit(o.MaxSessions, defaultMaxSessions, 0), o.SessionTimeout
 	h.table.Retire = func(ss *ServerSession, timedOut bool) {
-		ss.endIdleStreams()
 		if timedOut {
 			ss.conn.Expire("no request came in time (SessionTimeout)")
 		} else {
 			ss.conn.Expire("its place was needed (MaxSessions)")
 		}
+		ss.endIdleStreams()
 	}
 	h.open.which = handlerSlot
 	return h

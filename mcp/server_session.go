@@ -141,7 +141,7 @@ func (ss *ServerSession) InFlight() []RequestStatus { return inFlight(ss, ss.con
 // Called from a handler, it sets all that going and returns nil at once.
 func (ss *ServerSession) Close() error {
 	ss.closingEverywhere()
-	ss.endIdleStreams()
+	ss.drain()
 	return ss.conn.Close()
 }
 
@@ -149,12 +149,19 @@ func (ss *ServerSession) Close() error {
 // first, Shutdown returns ctx's error and the rest happens in the background.
 func (ss *ServerSession) Shutdown(ctx context.Context) error {
 	ss.closingEverywhere()
-	ss.endIdleStreams()
+	ss.drain()
 	return ss.conn.Shutdown(ctx)
 }
 
+// drain begins to close the session, and waits for nothing.
+func (ss *ServerSession) drain() {
+	ss.conn.Drain()
+	ss.endIdleStreams()
+}
+
 // endIdleStreams spares a GET stream that may yet have to carry a cancellation.
-// That one ends with the session.
+// That one ends with the session. Closing must have begun, or a new call could take
+// the stream just after it was found idle.
 func (ss *ServerSession) endIdleStreams() {
 	if ss.conn.Speaking() {
 		return

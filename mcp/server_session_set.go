@@ -87,8 +87,7 @@ func (s *sessionSet) shutDown(ctx context.Context) error {
 	s.mu.Unlock()
 	sessions := s.all()
 	for _, ss := range sessions {
-		ss.endIdleStreams()
-		ss.conn.Drain()
+		ss.drain()
 	}
 	var errs []error
 	late := false

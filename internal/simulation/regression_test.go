@@ -22,6 +22,10 @@ func TestRareScripts(t *testing.T) {
 			{side: client, action: calls, job: job{name: "job", patience: 100 * ms, work: 100 * ms, heeds: true}},
 			{side: client, action: isStalled, span: 100 * ms},
 		}},
+		"a call slips in as its session closes": {route: sessions, grace: second, steps: []step{
+			{side: server, action: calls, job: job{name: "job", patience: 100 * ms, work: 8 * second}},
+			{side: server, action: closes},
+		}},
 		"the session ends while a whole answer is stalled":    stalledAnswer(job{padding: 300 << 10}),
 		"the session ends while a streamed answer is stalled": stalledAnswer(job{padding: 300 << 10, progress: 1}),
 	} {
