@@ -3,6 +3,7 @@ package mcp_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -110,6 +111,30 @@ func TestCancelledRequestCancelsItsOwnCalls(t *testing.T) {
 		r.wantOutcomes(r.callee, mcp.OutcomeCancelled)
 		if got := r.clientSide.outcomesOf("sampling/createMessage"); len(got) != 1 || got[0].Kind != mcp.OutcomeCancelled {
 			r.Errorf("the inner call's outcomes are %+v", got)
+		}
+		r.wantNoLogs()
+	})
+}
+
+func TestHandlerThatGivesUpACallAndAnswersAtOnceCancelsIt(t *testing.T) {
+	onRoutes(t, func(rt route) bool { return rt.hasPings() && rt.forward() }, func(r *rig) {
+		r.work = func(ctx context.Context, o workOrder) (string, error) {
+			if o.text == "inner" {
+				return workUntilEnded(ctx, o)
+			}
+			ctx, cancel := context.WithTimeout(ctx, time.Second)
+			defer cancel()
+			_, err := orderWork(ctx, o.session, "inner")
+			return fmt.Sprint(err), nil
+		}
+		r.start()
+		const calls = 20 // The notice races with the answer.
+		for range calls {
+			r.wantAnswer(r.call(context.Background(), "outer"), context.DeadlineExceeded.Error(), time.Second)
+			synctest.Wait()
+		}
+		if left := r.cs.InFlight(); len(left) > 0 {
+			r.Errorf("the client was not told of %d of %d calls", len(left), calls)
 		}
 		r.wantNoLogs()
 	})

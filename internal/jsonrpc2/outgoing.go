@@ -10,9 +10,6 @@ import (
 	"github.com/belay-mcp/belay/jsonrpc"
 )
 
-// noticeTime bounds the attempt to tell the peer of an abandoned call.
-const noticeTime = 30 * time.Second
-
 // A Call describes a request to the peer.
 type Call struct {
 	Method string
@@ -46,6 +43,8 @@ type Outgoing struct {
 	deferred bool // the transport will report through the ticket
 	sent     bool // it may have reached the peer
 	owed     bool // the peer is to be told that it was given up
+	// holds is the call whose response waits until the peer has been told.
+	holds *Incoming
 }
 
 // Call sends a request and waits for its outcome.
@@ -153,50 +152,6 @@ func (out *Outgoing) settle(kind Kind, err error) bool {
 	c.closing.nudge()
 	return true
 }
-
-// giveUp settles a call that the peer may still be working on. conn.mu is held.
-func (out *Outgoing) giveUp(kind Kind, err error) {
-	if out.settle(kind, err) {
-		out.owed = true
-		out.conn.unsettled++
-		out.notifyPeer()
-	}
-}
-
-// notifyPeer sends the notice that is owed, once it cannot overtake the request.
-// conn.mu is held.
-func (out *Outgoing) notifyPeer() {
-	if !out.owed || out.writing {
-		return
-	}
-	c := out.conn
-	out.owed = false
-	if !out.sent || c.isReleased() {
-		c.unsettled--
-		c.closing.nudge()
-		return
-	}
-	go func() {
-		defer c.paid()
-		notice := c.owner.Notice(&out.req, out.err)
-		if notice == nil {
-			return
-		}
-		ctx, cancel := context.WithTimeout(noticeContext{lifetime{c}, context.WithoutCancel(out)}, noticeTime)
-		defer cancel()
-		if err := c.write(ctx, notice); err != nil && !out.background && !c.isReleased() {
-			c.owner.Trouble(ctx, fmt.Errorf("telling the peer that %q was given up: %w", out.req.Method, err))
-		}
-	}()
-}
-
-// noticeContext has the values of a call and the lifetime of its connection.
-type noticeContext struct {
-	lifetime
-	values context.Context
-}
-
-func (n noticeContext) Value(key any) any { return n.values.Value(key) }
 
 // progressHandled is called with conn.mu held.
 func (out *Outgoing) progressHandled() {

@@ -32,6 +32,9 @@ type Stream interface {
 	// Watch says that somebody now cares when the call's context ends. Until then the
 	// stream need not look out for a peer that hangs up. It is called often.
 	Watch()
+	// CarriesRequests reports whether what a handler sends the peer goes on the
+	// stream too, and so must be written before the response ends it.
+	CarriesRequests() bool
 	// Forgo says that the call will get no response.
 	Forgo(*Incoming)
 	// Cancels reports whether what kept a response from being committed shows that the peer has

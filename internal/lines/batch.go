@@ -44,6 +44,7 @@ func IsBatch(s jsonrpc2.Stream) bool {
 func (*batch) Context() context.Context     { return nil }
 func (*batch) Watch()                       {}
 func (*batch) Admit(*jsonrpc2.Incoming)     {}
+func (*batch) CarriesRequests() bool        { return false }
 func (*batch) Cancels(error) (string, bool) { return "", false }
 
 func (b *batch) Forgo(in *jsonrpc2.Incoming) {

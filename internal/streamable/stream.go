@@ -80,6 +80,9 @@ func (s *Stream) Watch() {
 	}
 }
 
+// CarriesRequests implements [jsonrpc2.Stream].
+func (s *Stream) CarriesRequests() bool { return !s.json }
+
 // Forgo implements [jsonrpc2.Stream].
 func (s *Stream) Forgo(in *jsonrpc2.Incoming) {
 	s.resolve(in.Request().ID, in)
