@@ -147,3 +147,58 @@ func TestMetaIsPartOfWhatIsAsked(t *testing.T) {
 		wantEqual(t, got, []string{"1", "2", "1", "3"})
 	})
 }
+
+func TestMiddlewareDoesNotMakeAKnownCallersResultPublic(t *testing.T) {
+	const minute = 60_000
+	lasting := func(scope string) mcp.Cacheable { return mcp.Cacheable{TTLMs: minute, CacheScope: scope} }
+	ownList := func(scope string) func(mcp.Result) mcp.Result {
+		return func(mcp.Result) mcp.Result {
+			return &mcp.ListToolsResult{Cacheable: lasting(scope), Tools: []*mcp.Tool{}}
+		}
+	}
+	type extendedList struct {
+		mcp.ResultBase
+		mcp.Cacheable
+		Tools []*mcp.Tool `json:"tools"`
+	}
+	for _, tt := range []struct {
+		name      string
+		replace   func(mcp.Result) mcp.Result
+		withToken string
+	}{
+		{"its own result", ownList(""), "private"},
+		{"its own type", func(mcp.Result) mcp.Result {
+			return &extendedList{Cacheable: lasting(""), Tools: []*mcp.Tool{}}
+		}, "private"},
+		{"a TTL on the server's result", func(res mcp.Result) mcp.Result {
+			res.(*mcp.ListToolsResult).TTLMs = minute
+			return res
+		}, "private"},
+		{"a result that says it is public", ownList("public"), "public"},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			inBubble(t, func(t *testing.T) {
+				s := echoServer(nil)
+				s.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+					return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+						res, err := next(ctx, method, req)
+						if err == nil && method == "tools/list" {
+							res = tt.replace(res)
+						}
+						return res, err
+					}
+				})
+				handler := newHandler(t, s, modernHTTP.http)
+				hintsFor := func(cs *mcp.ClientSession) mcp.Cacheable {
+					res, err := cs.ListTools(t.Context(), nil)
+					must(t, err)
+					return res.Cacheable
+				}
+				known := connectAs(t, "a", *transportTo(serveHTTP(t, authenticated(handler))), nil)
+				wantEqual(t, hintsFor(known), lasting(tt.withToken))
+				anonymous := connect(t, mcp.NewClient(testImpl, nil), transportTo(serveHTTP(t, handler)), "")
+				wantEqual(t, hintsFor(anonymous), lasting("public"))
+			})
+		})
+	}
+}

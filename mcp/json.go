@@ -15,6 +15,8 @@ type encoder struct {
 	err error
 	// forPeer has defaults spelled out, where otherwise a value encodes as it came.
 	forPeer bool
+	// cacheScope is the default that forPeer spells out for a result's scope.
+	cacheScope string
 }
 
 // A memberWriter is a protocol type that writes its own members, apart from its

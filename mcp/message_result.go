@@ -81,28 +81,28 @@ func decodeResult(text []byte, result Result) (err error) {
 }
 
 // encodeResult returns a result as rev has it. serverInfo is the JSON that a
-// modern result carries.
-func encodeResult(res Result, m *method, rev revision, serverInfo []byte) ([]byte, error) {
+// modern result carries, and cacheScope stands in where a result leaves its own empty.
+func encodeResult(res Result, m *method, rev revision, serverInfo []byte, cacheScope string) ([]byte, error) {
 	if isNil(res) {
 		res = new(emptyResult)
 	}
 	list, ok := res.(*ListToolsResult)
 	if !ok || !list.source.isFinal() {
-		return encodeAfresh(res, m, rev, serverInfo)
+		return encodeAfresh(res, m, rev, serverInfo, cacheScope)
 	}
 	if sent := list.source.sent.Load(); sent != nil {
 		return *sent, nil
 	}
-	text, err := encodeAfresh(res, m, rev, serverInfo)
+	text, err := encodeAfresh(res, m, rev, serverInfo, cacheScope)
 	if err == nil {
 		list.source.sent.Store(new(slices.Clip(text)))
 	}
 	return text, err
 }
 
-func encodeAfresh(res Result, m *method, rev revision, serverInfo []byte) ([]byte, error) {
+func encodeAfresh(res Result, m *method, rev revision, serverInfo []byte, cacheScope string) ([]byte, error) {
 	e := newObject()
-	e.forPeer = true
+	e.forPeer, e.cacheScope = true, cacheScope
 	resultType := resultComplete
 	var meta []byte
 	if w, ok := ownWriter(res); ok {
@@ -128,9 +128,10 @@ func encodeAfresh(res Result, m *method, rev revision, serverInfo []byte) ([]byt
 				resultType, _ = jsonscan.Text(value)
 			case "cacheScope":
 				if string(value) == `""` && m.cacheable {
-					value = []byte(`"public"`)
+					e.key("cacheScope").text(cacheScope)
+				} else {
+					e.member(key, value)
 				}
-				e.member(key, value)
 			default:
 				e.member(key, value)
 			}

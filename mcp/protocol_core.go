@@ -111,8 +111,8 @@ type Cacheable struct {
 	// TTLMs is for how many milliseconds the result stays fresh.
 	TTLMs int `json:"ttlMs"`
 	// CacheScope is "public" if a cache may share the result among users, and
-	// "private" if not. Empty is sent as "public", or as "private" if a handler or
-	// SetCacheable gives a TTL to the result of a request with a token.
+	// "private" if not. Empty is sent as "public", or as "private" in answer to a
+	// request with a token.
 	CacheScope string `json:"cacheScope"`
 }
 
@@ -124,7 +124,7 @@ func (c Cacheable) GetCacheScope() string { return c.CacheScope }
 
 func (c Cacheable) writeHints(e *encoder) {
 	if e.forPeer && c.CacheScope == "" {
-		c.CacheScope = "public"
+		c.CacheScope = e.cacheScope
 	}
 	e.key("ttlMs").value(c.TTLMs)
 	e.key("cacheScope").text(c.CacheScope)

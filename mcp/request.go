@@ -208,6 +208,11 @@ func (e *RequestExtra) principal() string {
 	return e.TokenInfo.UserID
 }
 
-func (e *RequestExtra) hasCredentials() bool {
-	return e != nil && (e.TokenInfo != nil || e.Header.Get("Authorization") != "")
+// defaultCacheScope is the scope of a result that names none. It does not go by the
+// TTL, which middleware may raise later, and past which a cache may still serve.
+func (e *RequestExtra) defaultCacheScope() string {
+	if e != nil && (e.TokenInfo != nil || e.Header.Get("Authorization") != "") {
+		return "private"
+	}
+	return "public"
 }

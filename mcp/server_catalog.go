@@ -157,8 +157,8 @@ func (s *Server) cacheHints(ctx context.Context, req Request, c Cacheable) Cache
 	if s.opts.SetCacheable != nil {
 		s.opts.SetCacheable(ctx, req, &c)
 	}
-	if s.opts.Filter != nil || c.CacheScope == "" && c.TTLMs > 0 && req.GetExtra().hasCredentials() {
+	if s.opts.Filter != nil {
 		c.CacheScope = "private"
 	}
-	return Cacheable{TTLMs: max(c.TTLMs, 0), CacheScope: cmp.Or(c.CacheScope, "public")}
+	return Cacheable{TTLMs: max(c.TTLMs, 0), CacheScope: cmp.Or(c.CacheScope, req.GetExtra().defaultCacheScope())}
 }

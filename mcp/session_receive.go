@@ -123,7 +123,8 @@ func reply(in *jsonrpc2.Incoming, owner jsonrpc2.Owner, res Result, err error, m
 		return jsonrpc2.Reply{Err: handlerError(err, rev)}
 	}
 	var r jsonrpc2.Reply
-	if r.Result, err = encodeResult(res, m, rev, serverInfo); err != nil {
+	extra, _ := in.Request().Extra.(*RequestExtra)
+	if r.Result, err = encodeResult(res, m, rev, serverInfo, extra.defaultCacheScope()); err != nil {
 		owner.Trouble(in, fmt.Errorf("%s: %w", in.Request().Method, err))
 		return jsonrpc2.Reply{Err: jsonrpc2.Tag(errorf(jsonrpc.CodeInternalError, "%v", err), err)}
 	}
